@@ -1,0 +1,1 @@
+"""Numba inner loops for float32 tensors in host memory."""

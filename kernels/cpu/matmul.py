@@ -1,0 +1,47 @@
+"""The matrix product of one tile, for loops that already hold the tile in cache.
+
+A BLAS call cannot share a parallel loop with the gather before it and the activation after it.
+"""
+
+from .runtime import Array, inner
+from .simd import LANES, load, splat, store
+
+#: Rows of a tile: a multiple of the six that one pass of the inner loop covers.
+TILE = 96
+_DEPTH = 128
+
+
+@inner
+def clear(rows: Array) -> None:
+    for i in range(len(rows)):
+        for j in range(0, rows.shape[1], LANES):
+            store(rows, i, j, splat(0))
+
+
+@inner
+def add_product(out: Array, a: Array, b: Array) -> None:
+    """`out += a @ b`. The rows of `out` and `b` are contiguous; `a` may be transposed."""
+    last = len(out) - 1
+    for first in range(0, len(b), _DEPTH):
+        for j in range(0, out.shape[1], LANES):
+            for i0 in range(0, len(out), 6):
+                # Rows past the end repeat the last, and store the same sums again.
+                i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
+                i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
+                a0, a1, a2, a3, a4, a5 = a[i0], a[i1], a[i2], a[i3], a[i4], a[i5]
+                c0, c1, c2 = load(out, i0, j), load(out, i1, j), load(out, i2, j)
+                c3, c4, c5 = load(out, i3, j), load(out, i4, j), load(out, i5, j)
+                for k in range(max(first, 0), min(first + _DEPTH, len(b))):
+                    row = load(b, k, j)
+                    c0 = c0 + splat(a0[k]) * row
+                    c1 = c1 + splat(a1[k]) * row
+                    c2 = c2 + splat(a2[k]) * row
+                    c3 = c3 + splat(a3[k]) * row
+                    c4 = c4 + splat(a4[k]) * row
+                    c5 = c5 + splat(a5[k]) * row
+                store(out, i0, j, c0)
+                store(out, i1, j, c1)
+                store(out, i2, j, c2)
+                store(out, i3, j, c3)
+                store(out, i4, j, c4)
+                store(out, i5, j, c5)

@@ -1,0 +1,40 @@
+"""How the loops are compiled, and how many threads run them."""
+
+import threading
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+_OPTIONS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+#: A loop that only other loops call.
+inner = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+#: A loop that Python calls, cached on disk.
+serial = numba.njit(cache=True, **_OPTIONS)
+#: The same with a `prange` over parts of the work, one part a thread.
+parallel = numba.njit(cache=True, parallel=True, **_OPTIONS)
+
+_this_thread = threading.local()
+
+
+def threads() -> int:
+    """Make Numba follow `torch.set_num_threads`, and return the count."""
+    wanted = torch.get_num_threads()
+    count: int = min(wanted, numba.config.NUMBA_NUM_THREADS)
+    if getattr(_this_thread, "count", None) != count:
+        numba.set_num_threads(count)
+        # Starting Numba's pool resets the OpenMP thread count, which torch shares.
+        torch.set_num_threads(wanted)
+        _this_thread.count = count
+    return count
+
+
+def array(tensor: torch.Tensor | None, dtype: Any = np.float32, ndim: int = 1) -> Array:
+    """A tensor's memory. `None` becomes an empty array, so that a loop compiles only once."""
+    if tensor is None:
+        return np.empty((0,) * ndim, dtype)
+    return np.ascontiguousarray(tensor.detach().numpy(), dtype)

@@ -1,0 +1,135 @@
+"""Inner loops of `kernels.sample`."""
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from .runtime import Array, array, inner, parallel, serial, threads
+from .simd import prefetch
+
+_CHUNK = 256
+
+
+def sample(
+    indptr: Tensor, indices: Tensor, rows: Tensor, fanout: int, key: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    starts, offsets, most = _count(array(indptr, np.int64), array(rows, np.int32), fanout)
+    drawn, positions = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int64)
+    taken = np.zeros((threads(), most + 64), np.bool_)
+    _draw(
+        array(indices, np.int32), array(rows, np.int32), starts, offsets, np.uint64(key),
+        taken, positions, drawn,
+    )  # fmt: skip
+    return torch.from_numpy(offsets), torch.from_numpy(drawn), torch.from_numpy(positions)
+
+
+def relabel(rows: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+    most = len(rows) + len(indices)
+    nodes, local = np.empty(most, np.int32), np.empty(len(indices), np.int32)
+    nodes[: len(rows)] = array(rows, np.int32)
+    slots = np.full(1 << (most + most // 2).bit_length(), -1, np.int32)
+    count = _relabel(len(rows), array(indices, np.int32), slots, nodes, local)
+    return torch.from_numpy(nodes[:count]), torch.from_numpy(local)
+
+
+@inner
+def _mix(x: np.uint64) -> np.uint64:
+    """SplitMix64's output function."""
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
+
+
+@serial
+def _count(indptr: Array, rows: Array, fanout: int) -> tuple[Array, Array, int]:
+    """Each row's start and degree, the sample's indptr, and the largest degree that is cut."""
+    spans, offsets = np.empty((len(rows), 2), np.int64), np.empty(len(rows) + 1, np.int64)
+    offsets[0] = most = 0
+    for i in range(len(rows)):
+        prefetch(indptr.reshape(1, -1), 0, rows[min(i + 24, len(rows) - 1)])
+        start = indptr[rows[i]]
+        degree = indptr[rows[i] + 1] - start
+        size = degree if fanout < 0 else min(degree, fanout)
+        spans[i, 0], spans[i, 1], offsets[i + 1] = start, degree, offsets[i] + size
+        most = max(most, degree * (size < degree))
+    return spans, offsets, most
+
+
+@inner
+def _choose(start: int, degree: int, state: np.uint64, taken: Array, out: Array) -> None:
+    """Floyd's algorithm: a uniform subset of `range(start, start + degree)`, one draw an item."""
+    for k in range(len(out)):
+        top = degree - len(out) + k
+        bits = _mix(state + np.uint64(k + 1) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
+        pick = np.int64(bits * np.uint64(top + 1) >> np.uint64(32))
+        pick += (top - pick) * taken[pick]
+        taken[pick] = True
+        out[k] = start + pick
+    for position in out:
+        taken[position - start] = False
+
+
+@inner
+def _draw_part(
+    indices: Array,
+    rows: Array,
+    spans: Array,
+    offsets: Array,
+    key: np.uint64,
+    taken: Array,
+    positions: Array,
+    drawn: Array,
+    part: int,
+) -> None:
+    table = indices.reshape(1, -1)
+    for first in range(part * _CHUNK, len(rows), len(taken) * _CHUNK):
+        last = min(first + _CHUNK, len(rows))
+        for i in range(first, last):
+            start, degree, out = spans[i, 0], spans[i, 1], positions[offsets[i] : offsets[i + 1]]
+            if len(out) < degree:
+                _choose(start, degree, _mix(_mix(key) ^ np.uint64(rows[i])), taken[part], out)
+            else:
+                for k in range(degree):
+                    out[k] = start + k
+            for position in out:  # read only after the whole chunk is drawn
+                prefetch(table, 0, position)
+        for edge in range(offsets[first], offsets[last]):
+            drawn[edge] = indices[positions[edge]]
+
+
+@parallel
+def _draw(
+    indices: Array,
+    rows: Array,
+    spans: Array,
+    offsets: Array,
+    key: np.uint64,
+    taken: Array,
+    positions: Array,
+    drawn: Array,
+) -> None:
+    if len(taken) == 1:  # a forked loader worker has one thread, and must not touch OpenMP
+        _draw_part(indices, rows, spans, offsets, key, taken, positions, drawn, np.int64(0))
+        return
+    for part in prange(len(taken)):
+        _draw_part(indices, rows, spans, offsets, key, taken, positions, drawn, np.int64(part))
+
+
+@serial
+def _relabel(known: int, indices: Array, slots: Array, nodes: Array, local: Array) -> int:
+    """Number nodes through a hash table with linear probing, whose slots point into `nodes`."""
+    count, mask = known, len(slots) - 1
+    for i in range(-known, len(indices)):
+        node = nodes[known + i] if i < 0 else indices[i]
+        slot = (np.int64(node) * 0x9E3779B1 >> 8) & mask
+        while slots[slot] >= 0 and nodes[slots[slot]] != node:
+            slot = (slot + 1) & mask
+        if slots[slot] < 0:
+            slots[slot] = known + i if i < 0 else count
+            if i >= 0:
+                nodes[count] = node
+                count += 1
+        if i >= 0:
+            local[i] = slots[slot]
+    return count

@@ -1,0 +1,191 @@
+"""A vector of `LANES` floats that Numba keeps in registers.
+
+Numba's own vectoriser cannot hold sums in registers across an outer loop, which is what a matrix
+product and a neighbour sum need. LLVM maps these vectors onto whichever processor it compiles for.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+# Seven vectors must fit in the registers at once: six sums and one operand.
+LANES = 64 if "+avx512f" in _FEATURES else 16
+
+_INT = ir.IntType(32)
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTS = ir.VectorType(_INT, LANES)
+
+
+class _Vector(types.Type):
+    pass
+
+
+vector = _Vector("float32_vector")
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any:
+    kind = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args, **flags)
+
+
+def _repeat(builder: Any, scalar: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, _INT(0))
+    return builder.shuffle_vector(first, first, _INTS(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Point at `array[index]`, for arguments that start with an array and its index."""
+    kind = signature.args[0]
+    array = context.make_array(kind)(context, builder, args[0])
+    index = [
+        context.cast(builder, args[axis], signature.args[axis], types.intp)
+        for axis in range(1, kind.ndim + 1)
+    ]
+    check = context.enable_boundscheck
+    pointer = cgutils.get_item_pointer(context, builder, kind, array, index, boundscheck=check)
+    left = builder.sub(builder.extract_value(array.shape, kind.ndim - 1), index[-1])
+    return pointer, left
+
+
+def _span(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """A vector's address, whether it fits in the row, and which of its lanes do."""
+    pointer, left = _address(context, builder, signature, args)
+    fits = builder.icmp_signed(">=", left, left.type(LANES))
+    lanes = _INTS(list(range(LANES)))
+    mask = builder.icmp_signed("<", lanes, _repeat(builder, builder.trunc(left, _INT)))
+    return builder.bitcast(pointer, _FLOATS.as_pointer()), fits, mask
+
+
+@intrinsic
+def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
+    """`array[row, column : column + LANES]`, with zeros past the end of the row."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, fits, mask = _span(context, builder, signature, args)
+        result = cgutils.alloca_once(builder, _FLOATS)
+        with builder.if_else(fits) as (whole, part):
+            with whole:
+                builder.store(builder.load(pointer, align=4), result)
+            with part:
+                name = f"llvm.masked.load.v{LANES}f32.p0"
+                masked = _call(builder, name, _FLOATS, pointer, _INT(4), mask, _FLOATS(None))
+                builder.store(masked, result)
+        return builder.load(result)
+
+    return vector(array, row, column), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
+    """`array[row, column : column + LANES] = value`, stopping at the end of the row."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer, fits, mask = _span(context, builder, signature, args)
+        with builder.if_else(fits) as (whole, part):
+            with whole:
+                builder.store(args[3], pointer, align=4)
+            with part:
+                name = f"llvm.masked.store.v{LANES}f32.p0"
+                _call(builder, name, ir.VoidType(), args[3], pointer, _INT(4), mask)
+
+    return types.void(array, row, column, value), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, row: Any, column: Any) -> Any:
+    """Start loading the cache line of `array[row, column]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer, _ = _address(context, builder, signature, args)
+        pointer = builder.bitcast(pointer, cgutils.voidptr_t)
+        read, second_level, data = _INT(0), _INT(2), _INT(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, second_level, data)
+
+    return types.void(array, row, column), emit
+
+
+@intrinsic
+def splat(typing: Any, value: Any) -> Any:
+    """A number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _repeat(builder, context.cast(builder, args[0], value, types.float32))
+
+    return vector(value), emit
+
+
+def _on_vectors(result: Any, body: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def operation(typing: Any, a: Any, b: Any) -> Any:
+        return result(vector, vector), lambda context, builder, _, args: body(builder, *args)
+
+    return operation
+
+
+def _define_operator(python_operator: Any, instruction: str) -> None:
+    # "contract" lets a * b + c become one fused multiply-add.
+    operation = _on_vectors(
+        vector, lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
+    )
+
+    @overload(python_operator)
+    def _(a, b):  # type: ignore[no-untyped-def]  # Numba compares annotations with the lambda's
+        return (lambda a, b: operation(a, b)) if a == b == vector else None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+
+#: The larger of two, lane by lane. A NaN in the first stays.
+maximum = _on_vectors(vector, lambda ir, a, b: ir.select(ir.fcmp_ordered("<", a, b), b, a))
+#: The second where the first is positive, else zero.
+where_positive = _on_vectors(
+    vector, lambda ir, a, b: ir.select(ir.fcmp_ordered(">", a, _FLOATS(None)), b, _FLOATS(None))
+)
+
+
+@intrinsic
+def total(typing: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name, zero = f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType()(0)
+        return _call(builder, name, zero.type, zero, args[0], fastmath=["reassoc"])
+
+    return types.float32(vector), emit
+
+
+@intrinsic
+def largest(typing: Any, value: Any) -> Any:
+    """The largest lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.vector.reduce.fmax.v{LANES}f32"
+        return _call(builder, name, ir.FloatType(), args[0], fastmath=["nnan"])
+
+    return types.float32(vector), emit
+
+
+@intrinsic
+def exp2(typing: Any, value: Any) -> Any:
+    """2 to the power of each lane in (-126, 127), to a relative error of 4e-6."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = _call(builder, f"llvm.rint.v{LANES}f32", _FLOATS, args[0])
+        fraction = builder.fsub(args[0], whole)
+        series = _FLOATS([1.3333558e-3] * LANES)
+        for term in (9.6181291e-3, 5.5504109e-2, 0.24022651, 0.69314718, 1.0):  # ln(2)^k / k!
+            product = builder.fmul(series, fraction, flags=["contract"])
+            series = builder.fadd(product, _FLOATS([term] * LANES), flags=["contract"])
+        exponent = builder.shl(builder.fptosi(whole, _INTS), _INTS([23] * LANES))
+        return builder.bitcast(builder.add(builder.bitcast(series, _INTS), exponent), _FLOATS)
+
+    return vector(vector), emit

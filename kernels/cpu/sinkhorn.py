@@ -1,0 +1,251 @@
+"""Inner loops of `kernels.sinkhorn`.
+
+The plan is diag(u) · K · diag(v), with log2 K = 2·x·y ÷ (ε·ln 2) + column - the row's peak. An
+iteration is one pass over K, with no exponential. When v drifts far enough to risk underflow it
+is absorbed into `column`, and K is built again.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from ..memory import empty
+from .matmul import add_product, clear
+from .runtime import Array, array, inner, parallel, serial, threads
+from .simd import LANES, exp2, largest, load, maximum, splat, store, total
+
+_TILE = 48
+_FLOOR = -80.0  # log2 of K's smallest entry: far below what counts, and far above denormals
+_DRIFT = 2.0**24
+_ANNEAL_FROM = 0.05  # a smaller ε than this share of the mean cost is reached by halving
+_LN2 = float(np.log(2))
+
+
+class _Cloud(NamedTuple):
+    """Centred points. Moving a cloud adds a known cost and leaves the plan alone."""
+
+    points: Array
+    transposed: Array
+    mean: Array
+    norms: Array
+
+
+def sinkhorn(
+    points: Tensor,
+    bounds: Sequence[int],
+    pairs: Mapping[tuple[int, int], float],
+    epsilon: float,
+    tolerance: float,
+    iterations: int,
+    grad: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Return the weighted sum and the largest marginal error, and add the gradient to `grad`."""
+    rows = {cloud: slice(*bounds[cloud : cloud + 2]) for pair in pairs for cloud in pair}
+    table, grads, width = array(points), array(grad), points.shape[1]
+    clouds = {cloud: _cloud(table[span]) for cloud, span in rows.items()}
+    most = max(len(cloud.points) for cloud in clouds.values())
+    kernel, scaled = _padded(most, most), array(empty(most, width))
+    scratch = array(empty(threads(), _TILE, width))
+    value = worst = 0.0
+    for (a, b), weight in pairs.items():
+        cost, error = _transport(
+            clouds[a], clouds[b], a == b, float(epsilon), float(tolerance), iterations,
+            float(weight), grads[rows[a]], grads[rows[b]], kernel, scaled, scratch,
+        )  # fmt: skip
+        value, worst = value + weight * cost, max(error, worst)
+    return torch.tensor(value), torch.tensor(worst)
+
+
+def _padded(rows: int, columns: int) -> Array:
+    """Room for a matrix whose rows are an odd number of cache lines apart, so all sets fill."""
+    return array(empty(rows, (-(-columns // 16) | 1) * 16))
+
+
+def _cloud(points: Array) -> _Cloud:
+    count, width = points.shape
+    mean = np.empty((1, width), np.float32)
+    cloud = _Cloud(array(empty(count, width)), _padded(width, count), mean, np.empty(count))
+    _center(points, *cloud)
+    return cloud
+
+
+@serial
+def _center(points: Array, out: Array, transposed: Array, mean: Array, norms: Array) -> None:
+    count, width = points.shape
+    for j in range(0, width, LANES):
+        origin, sums = load(points, 0, j), splat(0)
+        for i in range(count):
+            sums = sums + (load(points, i, j) - origin)
+        store(mean, 0, j, origin + sums * splat(1 / count))
+    for i in range(count):
+        squares = splat(0)
+        for j in range(0, width, LANES):
+            centered = load(points, i, j) - load(mean, 0, j)
+            squares = squares + centered * centered
+            store(out, i, j, centered)
+        norms[i] = total(squares)
+    for first in range(0, count, 16):
+        for j in range(width):
+            for i in range(first, min(first + 16, count)):
+                transposed[j, i] = out[i, j]
+
+
+@inner
+def _exponentiate(kernel: Array, gain: float, column: Array, peaks: Array) -> None:
+    for i in range(len(kernel)):
+        peak = splat(-np.inf)
+        for j in range(0, kernel.shape[1], LANES):
+            logits = load(kernel, i, j) * splat(gain) + load(column, 0, j)
+            peak = maximum(peak, logits)
+            store(kernel, i, j, logits)
+        peaks[i] = largest(peak)
+        peak = splat(peaks[i])
+        for j in range(0, kernel.shape[1], LANES):
+            store(kernel, i, j, exp2(maximum(load(kernel, i, j) - peak, splat(_FLOOR))))
+
+
+@parallel
+def _build(
+    x: Array, y: Array, gain: float, column: Array, peaks: Array, kernel: Array, parts: int
+) -> None:
+    for part in prange(parts):
+        for i in range(part * _TILE, len(x), parts * _TILE):
+            tile = kernel[i : i + _TILE]
+            clear(tile)
+            add_product(tile, x[i : i + _TILE], y)
+            _exponentiate(tile, gain, column, peaks[i : i + _TILE])
+
+
+@parallel
+def _iterate(kernel: Array, u: Array, v: Array, sums: Array, symmetric: bool) -> None:
+    """u = 1 ÷ (n · K·v) and, while each row is at hand, each thread's share of Kᵀ·u."""
+    count = len(kernel)
+    for part in prange(len(sums)):
+        clear(sums[part : part + 1])
+        for first in range(part * _TILE, count, len(sums) * _TILE):
+            for i in range(first, min(first + _TILE, count)):
+                dot = splat(0)
+                for j in range(0, kernel.shape[1], LANES):
+                    dot = dot + load(kernel, i, j) * load(v, 0, j)
+                u[i] = np.float32(1) / (np.float32(count) * total(dot))
+                if not symmetric:
+                    for j in range(0, kernel.shape[1], LANES):
+                        store(sums, part, j, load(sums, part, j) + splat(u[i]) * load(kernel, i, j))
+
+
+@inner
+def _next_scaling(u: Array, v: Array, sums: Array, symmetric: bool, new: Array) -> float:
+    """Fill `new` with the next v, and return the marginal error of the present one."""
+    count, error = len(new), np.float32(0)
+    for part in range(1, len(sums)):
+        for j in range(count):
+            sums[0, j] += sums[part, j]
+    for j in range(count):
+        wanted = u[j] if symmetric else np.float32(1) / (np.float32(count) * sums[0, j])
+        error += abs(v[j] / wanted - np.float32(1))
+        # The geometric mean is the fast fixed point of the symmetric problem.
+        new[j] = np.sqrt(v[j] * wanted) if symmetric else wanted
+    return error / count
+
+
+@parallel
+def _add_gradient(
+    kernel: Array,
+    own: Array,
+    other: Array,
+    scaling: Array,
+    other_scaling: Array,
+    mass: Array,
+    shift: Array,
+    weight: float,
+    grad: Array,
+    scaled: Array,
+    scratch: Array,
+) -> None:
+    """grad += weight · (mass · own - plan @ other + shift ÷ count)."""
+    count, width = own.shape
+    for part in prange(len(scratch)):
+        for i in range(part * _TILE, len(other), len(scratch) * _TILE):
+            for row in range(i, min(i + _TILE, len(other))):
+                for j in range(0, width, LANES):
+                    store(scaled, row, j, splat(other_scaling[row]) * load(other, row, j))
+    for part in prange(len(scratch)):
+        for first in range(part * _TILE, count, len(scratch) * _TILE):
+            tile = scratch[part][: min(_TILE, count - first)]
+            clear(tile)
+            add_product(tile, kernel[first : first + _TILE], scaled[: len(other)])
+            for i in range(first, first + len(tile)):
+                for j in range(0, width, LANES):
+                    value = splat(mass[i]) * load(own, i, j) + splat(1 / count) * load(shift, 0, j)
+                    value = value - splat(scaling[i]) * load(tile, i - first, j)
+                    store(grad, i, j, load(grad, i, j) + splat(weight) * value)
+
+
+@serial
+def _transport(
+    x: _Cloud,
+    y: _Cloud,
+    symmetric: bool,
+    epsilon: float,
+    tolerance: float,
+    iterations: int,
+    weight: float,
+    grad_x: Array,
+    grad_y: Array,
+    room: Array,
+    scaled: Array,
+    scratch: Array,
+) -> tuple[float, float]:
+    """OT(x, y) and the marginal error; `weight` times the gradients is added in place."""
+    n, m, parts = len(x.points), len(y.points), len(scratch)
+    kernel, spread = room[:n, :m], x.norms.mean() + y.norms.mean()
+    u, peaks, mass = np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n, np.float32)
+    v, new = np.empty((1, m), np.float32), np.empty(m, np.float32)
+    sums = np.empty((parts, m + 2 * LANES), np.float32)
+    column = np.empty((1, m + LANES), np.float32)  # lanes past the end never hold a row's peak
+    blur = epsilon if symmetric else max(epsilon, _ANNEAL_FROM * spread)
+    for j in range(m + LANES):
+        column[0, j] = -1e30 if j >= m else -y.norms[j] / (blur * _LN2) * symmetric
+    stale, error = True, np.inf
+    for left in range(iterations - 1, -1, -1):
+        if stale:
+            _build(x.points, y.transposed[:, :m], 2 / (blur * _LN2), column, peaks, kernel, parts)
+            v[:] = 1 / np.sqrt(m)
+        _iterate(kernel, u, v, sums, symmetric)
+        error = _next_scaling(u, v[0], sums, symmetric, new)
+        if blur == epsilon and (left == 0 or not error >= tolerance):
+            break
+        sharper = epsilon if left <= 1 else max(epsilon, blur / 2) if error < 0.02 else blur
+        stale = sharper < blur
+        for j in range(m):
+            v[0, j] = new[j]
+            stale |= not 1 / _DRIFT < new[j] < _DRIFT
+        if stale:
+            for j in range(m):
+                column[0, j] = (column[0, j] + np.log2(new[j] * np.sqrt(m))) * blur / sharper
+            blur = sharper
+
+    shift, logs, cost = np.empty_like(x.mean), 0.0, spread
+    for j in range(shift.size):
+        shift[0, j] = x.mean[0, j] - y.mean[0, j]
+        cost += shift[0, j] ** 2
+    for i in range(n):
+        logs += (np.log2(np.float64(u[i]) * n) - np.float64(peaks[i])) / n
+        mass[i] = 1 / n
+    for j in range(m):
+        logs += (np.log2(np.float64(v[0, j]) * m) + np.float64(column[0, j])) / m
+        new[j] = v[0, j] * sums[0, j]
+    # A plan from a cloud to itself is symmetric, so one side gives both gradients.
+    weight *= 4 if symmetric else 2
+    _add_gradient(kernel, x.points, y.points, u, v[0], mass, shift, weight, grad_x, scaled, scratch)
+    if not symmetric:
+        for j in range(shift.size):
+            shift[0, j] = -shift[0, j]
+        _add_gradient(
+            kernel.T, y.points, x.points, v[0], u, new, shift, weight, grad_y, scaled, scratch
+        )
+    return cost + blur * _LN2 * logs, error

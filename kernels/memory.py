@@ -1,0 +1,41 @@
+"""Host buffers that are aligned to cache lines and reused from step to step.
+
+The allocator hands large blocks back to the system, and faulting them in again costs more than
+the arithmetic that fills them.
+"""
+
+import math
+import weakref
+from collections import defaultdict
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+_LINE = 16  # floats
+_SMALLEST, _LARGEST = 1 << 15, 1 << 26
+_free: dict[int, list[NDArray[np.float32]]] = defaultdict(list)
+
+
+def empty(*shape: int, device: torch.device | None = None) -> torch.Tensor:
+    """An uninitialised float32 tensor, whose memory is reused once nothing refers to it."""
+    size = math.prod(shape)
+    if size < _SMALLEST or (device is not None and device.type != "cpu"):
+        return torch.empty(shape, dtype=torch.float32, device=device)
+    pooled = size <= _LARGEST
+    # Batches vary in size, so round up. Pages that are never touched cost nothing.
+    capacity = 1 << size.bit_length() if pooled else size
+    try:
+        buffer = _free[capacity].pop()
+    except IndexError:
+        buffer = np.empty(capacity + _LINE, np.float32)  # NumPy asks for huge pages; torch does not
+    start = -buffer.ctypes.data // 4 % _LINE
+    view = buffer[start : start + size].reshape(shape)
+    if pooled:
+        weakref.finalize(view, _free[capacity].append, buffer)
+    return torch.from_numpy(view)
+
+
+def release() -> None:
+    """Give the idle buffers back to the system."""
+    _free.clear()

@@ -1,0 +1,94 @@
+"""Each op in plain torch: what the compiled loops must equal, and what other tensors run on."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from .gather import Gather
+
+
+def aggregate(table: Tensor, gather: Gather) -> Tensor:
+    """`(views or 1, num_src, width)` to `(views, num_dst, width or 2 · width)`."""
+    views, count = gather.views(table), len(gather.rows)
+    own, messages = (table[:, rows].expand(views, -1, -1) for rows in (gather.rows, gather.indices))
+    if gather.scale is not None and gather.shift is not None:
+        own, messages = (t * gather.scale[:, None] + gather.shift[:, None] for t in (own, messages))
+    kept = table.new_ones(views, len(gather.indices), 1)
+    if gather.keep is not None:
+        kept = kept * gather.keep[..., None]
+    dst = torch.repeat_interleave(gather.indptr.diff(), output_size=len(gather.indices))
+    sums = torch.zeros_like(own).index_add(1, dst, _weigh(messages * kept, gather.edge_weight))
+    sizes = table.new_zeros(views, count, 1).index_add(1, dst, kept).clamp(min=1)
+    own, others = _weigh(own, gather.self_weight), _weigh(sums / sizes, gather.neighbor_weight)
+    return torch.cat([own, others], dim=2) if gather.concat else own + others
+
+
+def _weigh(rows: Tensor, weight: Tensor | None) -> Tensor:
+    return rows if weight is None else rows * weight[:, None]
+
+
+def update(inputs: Tensor, weight: Tensor, bias: Tensor, relu: bool) -> Tensor:
+    out = inputs @ weight + bias
+    return out.relu() if relu else out
+
+
+def normalize(weight: Tensor, right: Tensor) -> Tensor:
+    with torch.no_grad():
+        left = torch.nn.functional.normalize(weight @ right, dim=0)
+        right.copy_(torch.nn.functional.normalize(left @ weight, dim=0))
+    return weight / (left @ weight @ right.clone())
+
+
+def standardize(points: Tensor, floor: float) -> Tensor:
+    centered = points - points.mean(0)
+    variance = centered.square().mean(0)
+    tiny = torch.finfo(points.dtype).tiny ** 0.5
+    scaled = centered * (variance + floor * variance.mean() + tiny).rsqrt()
+    return scaled * (scaled.square().mean(0).sum() + tiny).rsqrt()
+
+
+def sinkhorn(
+    points: Tensor,
+    bounds: Sequence[int],
+    pairs: Mapping[tuple[int, int], float],
+    epsilon: float,
+    tolerance: float,
+    iterations: int,
+    grad: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Return the weighted sum and the largest marginal error, and add the gradient to `grad`."""
+    value = worst = points.new_zeros(())
+    for (a, b), weight in pairs.items():
+        first, second = slice(*bounds[a : a + 2]), slice(*bounds[b : b + 2])
+        x, y = points[first], points[second]
+        # Moving a cloud adds a known cost and leaves the plan alone, so solve with both centred.
+        apart, x, y = x.mean(0) - y.mean(0), x - x.mean(0), y - y.mean(0)
+        cost, plan, error = _transport(x, None if a == b else y, epsilon, tolerance, iterations)
+        grad[first] += 2 * weight * (plan.sum(1)[:, None] * x - plan @ y + apart / len(x))
+        grad[second] += 2 * weight * (plan.sum(0)[:, None] * y - plan.T @ x - apart / len(y))
+        value, worst = value + weight * (cost + apart.square().sum()), worst.maximum(error)
+    return value, worst
+
+
+def _transport(
+    x: Tensor, y: Tensor | None, epsilon: float, tolerance: float, iterations: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Log-domain Sinkhorn from `x` to `y` or itself: the value, the plan and its error."""
+    other = x if y is None else y
+    cost = x.square().sum(1)[:, None] + other.square().sum(1) - 2 * x @ other.T
+    log_a, log_b = -math.log(len(x)), -math.log(len(other))
+    f, g = x.new_zeros(len(x)), x.new_zeros(len(other))
+    blur = epsilon if y is None else max(epsilon, 0.05 * float(cost.mean()))
+    for step in range(iterations):
+        blur = max(epsilon, blur * 0.8) if step < iterations - 1 else epsilon
+        f = -blur * ((g - cost) / blur + log_b).logsumexp(1)
+        # Averaging the two potentials is the fast fixed point of the symmetric problem.
+        new = f if y is None else -blur * ((f - cost.T) / blur + log_a).logsumexp(1)
+        error = ((g - new) / blur).expm1().abs().mean()
+        if step == iterations - 1 or (blur == epsilon and error < tolerance):
+            break
+        g = (g + new) / 2 if y is None else new
+    plan = ((f[:, None] + g - cost) / epsilon + log_a + log_b).exp()
+    return f.mean() + g.mean(), plan, error
