@@ -1,0 +1,117 @@
+"""Our sampler as a DGL sampler, and any DGL sampler as a source of our blocks."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import dgl
+import torch
+from torch import Tensor
+
+from .block import DEGREE, Block
+from .neighbors import hops
+
+
+class NeighborSampler(dgl.dataloading.BlockSampler):
+    """A faster `dgl.dataloading.NeighborSampler`, for homogeneous graphs in host memory.
+
+    Args:
+        fanouts: Neighbours to draw for each layer, first layer first; -1 keeps them all.
+        seed: Fixes the sequence of samples. By default they follow `torch.manual_seed`.
+        prefetch: DGL's `prefetch_node_feats`, `prefetch_labels` and the like.
+    """
+
+    def __init__(self, fanouts: Sequence[int], *, seed: int | None = None, **prefetch: Any) -> None:
+        super().__init__(**prefetch)
+        self.fanouts, self.seed = list(fanouts), seed
+        self._calls = 0
+        self._cached: tuple[Any, Block, Tensor] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_cached": None}
+
+    def sample_blocks(
+        self, g: Any, seed_nodes: Any, exclude_eids: Any = None
+    ) -> tuple[Tensor, Tensor, list[Any]]:
+        if exclude_eids is not None:
+            raise ValueError("This sampler is for node tasks, and cannot exclude edges.")
+        graph, edge_ids = self._structure(g)
+        nodes = seeds = torch.as_tensor(seed_nodes, dtype=g.idtype)
+        if len(seeds) and not 0 <= seeds.min() <= seeds.max() < g.num_nodes():
+            raise ValueError(f"Seed nodes must lie between 0 and {g.num_nodes() - 1}.")
+        blocks = []
+        for block, sources, positions in hops(
+            graph, seeds, self.fanouts, self._next_key(), compact=True
+        ):
+            assert sources is not None
+            order = torch.arange(len(positions), dtype=g.idtype)
+            csc = (block.indptr.to(g.idtype), block.indices.to(g.idtype), order)
+            made = dgl.create_block(("csc", csc), len(sources), len(nodes), idtype=g.idtype)
+            dst, nodes = nodes, sources.to(g.idtype)
+            edges = edge_ids.index_select(0, positions) if len(edge_ids) else positions
+            # Like DGL's own blocks, these fetch the graph's features on first use.
+            dgl.utils.set_new_frames(
+                made,
+                node_frames=dgl.utils.extract_node_subframes_for_block(g, [nodes], [dst]),
+                edge_frames=dgl.utils.extract_edge_subframes(g, [edges.to(g.idtype)]),
+            )
+            made.srcdata[DEGREE] = block.degrees
+            blocks.append(made)
+        return nodes, seeds, blocks[::-1]
+
+    def _structure(self, g: Any) -> tuple[Block, Tensor]:
+        size = (g.num_nodes(), g.num_edges())
+        cached = self._cached
+        if (
+            not cached
+            or cached[0]() is not g
+            or (len(cached[1].dst), len(cached[1].indices)) != size
+        ):
+            if not g.is_homogeneous or g.device.type != "cpu":
+                raise ValueError("This sampler needs a homogeneous graph in host memory.")
+            indptr, indices, edge_ids = g.adj_tensors("csc")
+            if len(edge_ids) and bool((edge_ids.diff() > 0).all()):
+                edge_ids = edge_ids[:0]  # already in order, so a position is an id
+            cached = weakref.ref(g), Block.whole(indptr.long(), indices.int()), edge_ids
+        self._cached = cached
+        return cached[1:]
+
+    def _next_key(self) -> int:
+        if self.seed is None:
+            return int(torch.randint(2**62, ()))
+        self._calls += 1
+        # Workers start each epoch from a copy of the count, so their own seed tells them apart.
+        worker = torch.utils.data.get_worker_info()
+        return hash((self.seed, self._calls, worker.seed if worker else 0))
+
+
+class DGLBlocks:
+    """Draws with a DGL sampler, and returns what `neighbors.sample_blocks` does."""
+
+    def __init__(self, graph: Block, sampler: Any, fanouts: Sequence[int]) -> None:
+        csc = (graph.indptr, graph.indices.long(), torch.empty(0, dtype=torch.int64))
+        self.g = dgl.graph(("csc", csc), num_nodes=len(graph.dst))
+        self.sampler = dgl.dataloading.NeighborSampler(fanouts) if sampler == "dgl" else sampler
+        self.degrees, self.layers = graph.degrees, len(fanouts)
+
+    def __call__(self, seeds: Tensor, key: int) -> list[Block]:
+        dgl.seed(key % (2**31 - 1))
+        drawn = self.sampler.sample(self.g, seeds.long())
+        parts = drawn[2] if isinstance(drawn, tuple) else drawn
+        parts = parts if isinstance(parts, list) else [parts] * self.layers  # a subgraph
+        if len(parts) != self.layers:
+            raise ValueError(
+                f"The sampler draws {len(parts)} blocks for {self.layers} layers. "
+                "Give it one fanout a layer."
+            )
+        if not torch.equal(parts[-1].dstdata[dgl.NID][: len(seeds)], seeds.long()):
+            raise ValueError("The sampler must return its seed nodes first, as DGL's blocks do.")
+        return [self._convert(part, outermost=layer == 0) for layer, part in enumerate(parts)]
+
+    def _convert(self, part: Any, outermost: bool) -> Block:
+        indptr, indices, _ = part.adj_tensors("csc")
+        block, nodes = Block.whole(indptr, indices.int()), part.srcdata[dgl.NID].int()
+        if outermost:
+            indices, dst = nodes.index_select(0, indices), nodes[: len(block.dst)]
+            return Block(indptr, indices, dst, self.degrees)
+        return block._replace(degrees=self.degrees.index_select(0, nodes))
