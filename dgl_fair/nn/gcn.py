@@ -1,0 +1,29 @@
+from torch import Tensor
+
+from ..kernels.gather import Gather
+from ..sampling.block import Block
+from .layer import Table
+from .linear import LinearLayer
+
+
+class GCNConv(LinearLayer):
+    """Graph convolution (Kipf and Welling, 2017). It adds the self-loops itself:
+
+        h'(v) = act(sum of h(u) ÷ √((d(u) + 1)(d(v) + 1)) over v and its neighbours u · W + b)
+
+    d is the in-degree in the whole graph, and a sampled sum is scaled by d(v) ÷ sample size.
+    """
+
+    def mix(self, block: Block, table: Table) -> Gather:
+        return table.gather(block, **symmetric_weights(block, power=0.5))
+
+
+def symmetric_weights(block: Block, power: float) -> dict[str, Tensor]:
+    """The gather's weights for ((d(u) + 1)(d(v) + 1)) ^ -power."""
+    degrees = block.dst_degrees
+    own = (degrees + 1).pow_(-power)
+    return {
+        "self_weight": own * own,
+        "neighbor_weight": own * degrees,
+        "edge_weight": block.degrees.index_select(0, block.indices).add_(1).pow_(-power),
+    }

@@ -1,0 +1,41 @@
+import torch
+from torch import Tensor, nn
+
+from ..kernels.convolve import convolve, update
+from ..sampling.block import Block
+from .layer import Layer, Table
+from .weight import Weight
+
+
+class GINConv(Layer):
+    """The graph isomorphism layer (Xu et al., 2019), with a perceptron of two layers:
+
+        h'(v) = act(relu((h(v) + neighbor_scale · sum of h(u) over neighbours u) · W₁ + b₁) · W₂ + b₂)
+
+    A sampled sum is scaled by degree ÷ sample size, where the block knows the degrees.
+
+    Args:
+        lipschitz: Unless `none`, both weights are divided by their spectral norm.
+        relu: Whether to apply a ReLU, which is free here.
+        neighbor_scale: A constant, such as 1 ÷ the mean degree, that keeps sums in range.
+    """
+
+    def __init__(
+        self,
+        in_feats: int,
+        out_feats: int,
+        *,
+        lipschitz: str = "self",
+        relu: bool = False,
+        neighbor_scale: float = 1.0,
+    ) -> None:
+        super().__init__(out_feats, lipschitz, relu)
+        self.inner_weight = Weight(in_feats, out_feats, normalized=lipschitz != "none")
+        self.inner_bias = nn.Parameter(torch.zeros(out_feats))
+        self.weight = Weight(out_feats, out_feats, normalized=lipschitz != "none")
+        self.neighbor_scale = neighbor_scale
+
+    def propagate(self, block: Block, table: Table) -> Tensor:
+        gather = table.gather(block, neighbor_weight=block.dst_degrees * self.neighbor_scale)
+        inner = convolve(table.values, gather, self.inner_weight(), self.inner_bias, relu=True)
+        return update(inner, self.weight(), self.bias, relu=self.relu)

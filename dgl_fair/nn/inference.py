@@ -1,0 +1,51 @@
+"""Running a trained network layer by layer, a bounded number of nodes at a time."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from ..kernels.memory import empty
+from ..sampling.block import Block
+from .layer import Layer, Table
+from .network import Network, Output
+
+_ROWS, _EDGES = 1 << 15, 1 << 20  # a chunk's most, unless one node alone has more edges
+
+
+@torch.no_grad()
+def infer(network: Network, blocks: Sequence[Block], table: Table) -> Iterator[Output]:
+    """The last block's destinations, chunk by chunk. Only the inner layers' states are held."""
+    device, tables = network.bias.device, []
+    table = table.to(device)
+    for layer, block in zip(network.layers, blocks[:-1], strict=False):
+        table = Table(_whole_layer(layer, block, table, device))
+        tables.append(table.values)
+    for _, chunk in _chunks(blocks[-1], device):
+        states, rows = [network.layers[-1].propagate(chunk, table)], chunk.dst
+        for values, block in zip(tables[::-1], blocks[-2::-1], strict=True):
+            states.insert(0, values.index_select(1, rows))
+            rows = block.dst.to(device).index_select(0, rows)
+        yield network.read_out(states)
+
+
+def _whole_layer(layer: Layer, block: Block, table: Table, device: torch.device) -> Tensor:
+    out = None
+    for start, chunk in _chunks(block, device):
+        state = layer.propagate(chunk, table)
+        if len(chunk.dst) == len(block.dst):
+            return state
+        if out is None:
+            out = empty(len(state), len(block.dst), state.shape[2], device=device)
+        out[:, start : start + len(chunk.dst)] = state
+    assert out is not None
+    return out
+
+
+def _chunks(block: Block, device: torch.device) -> Iterator[tuple[int, Block]]:
+    block, start = block._replace(degrees=block.degrees.to(device)), 0
+    while start < len(block.dst):
+        full = int(torch.searchsorted(block.indptr, block.indptr[start] + _EDGES))
+        stop = min(start + _ROWS, full, len(block.dst))
+        yield start, block.slice(start, stop).to(device)
+        start = stop

@@ -1,0 +1,71 @@
+"""What every layer shares: the forms in which it takes its graph and its features."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..kernels.gather import Gather
+from ..sampling.block import Block
+
+LIPSCHITZ = ("self", "all", "none")
+
+
+class Table(NamedTuple):
+    """Features read as `values · scale + shift`, so that scaling or perturbing copies nothing."""
+
+    values: Tensor  #: `(views or 1, num_src, width)`
+    scale: Tensor | None = None  #: `(views, width)`
+    shift: Tensor | None = None  #: `(views, width)`
+
+    def gather(self, block: Block, *, concat: bool = False, **weights: Any) -> Gather:
+        return Gather(
+            block.indptr, block.indices, block.dst, concat,
+            keep=block.keep, scale=self.scale, shift=self.shift, **weights,
+        )  # fmt: skip
+
+    def dense(self) -> Tensor:
+        if self.scale is None or self.shift is None:
+            return self.values
+        return torch.addcmul(self.shift[:, None], self.values, self.scale[:, None])
+
+    def to(self, device: torch.device) -> "Table":
+        return Table(*(part if part is None else part.to(device) for part in self))  # type: ignore[arg-type]
+
+
+class Layer(nn.Module):
+    """A layer defines `propagate`, and is then called like DGL's."""
+
+    def __init__(self, out_feats: int, lipschitz: str, relu: bool) -> None:
+        super().__init__()
+        if lipschitz not in LIPSCHITZ:
+            raise ValueError(f"lipschitz must be one of {LIPSCHITZ}, not {lipschitz!r}.")
+        self.bias = nn.Parameter(torch.zeros(out_feats))
+        self.relu = relu
+
+    def propagate(self, block: Block, table: Table) -> Tensor:
+        """The destinations' new states, `(views, num_dst, out_feats)`."""
+        raise NotImplementedError
+
+    def forward(self, graph: Any, h: Tensor | tuple[Tensor, Tensor]) -> Tensor:
+        """From a DGL block or graph and `(num_src, in_feats)` to `(num_dst, out_feats)`.
+
+        As in DGL, `h` may be a pair: the sources' features and the destinations'.
+        """
+        block = graph if isinstance(graph, Block) else Block.from_dgl(graph)
+        sources, own = h if isinstance(h, tuple) else (h, None)
+        _check_rows(sources, len(block.degrees), "source")
+        if own is not None:
+            _check_rows(own, len(block.dst), "destination")
+            dst = torch.arange(len(own), dtype=torch.int32, device=block.dst.device) + len(sources)
+            block = block._replace(dst=dst, degrees=torch.cat([block.degrees, block.dst_degrees]))
+            sources = torch.cat([sources, own])
+        return self.propagate(block.to(sources.device), Table(sources[None])).squeeze(0)
+
+
+def _check_rows(h: Tensor, count: int, side: str) -> None:
+    if h.ndim != 2 or len(h) != count:
+        raise ValueError(
+            f"Expected one row of features for each of {count} {side} nodes, "
+            f"but got the shape {tuple(h.shape)}."
+        )

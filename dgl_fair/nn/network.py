@@ -1,0 +1,85 @@
+"""A stack of layers and a linear head."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..sampling.block import Block
+from .layer import Layer, Table
+from .weight import Weight
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that building a network needs."""
+
+    width: int
+    hidden: int
+    classes: int
+    fanouts: Sequence[int]  #: one a layer
+    lipschitz: str
+    dropout: float
+    mean_degree: float  #: of the training graph
+
+
+class Output(NamedTuple):
+    """What a network makes of the seeds. Every tensor is `(views, seeds, ...)`."""
+
+    states: list[Tensor]  #: what each layer hands to the next
+    representations: list[Tensor]  #: `hidden` wide: the part of each state that describes the node
+    embedding: Tensor
+    logits: Tensor
+
+
+#: Makes layer number `index` with `in_feats` inputs.
+MakeLayer = Callable[[Shape, int, int], Layer]
+
+
+class Network(nn.Module):
+    def __init__(self, shape: Shape, make_layer: MakeLayer) -> None:
+        super().__init__()
+        self.shape = shape
+        widths = [shape.width] + [shape.hidden] * (len(shape.fanouts) - 1)
+        self.layers: Any = nn.ModuleList(make_layer(shape, *pair) for pair in enumerate(widths))
+        self.head = Weight(shape.hidden, shape.classes, normalized=shape.lipschitz == "all")
+        self.bias = nn.Parameter(torch.zeros(shape.classes))
+
+    def represent(self, state: Tensor) -> Tensor:
+        return state
+
+    def embed(self, states: list[Tensor]) -> Tensor:
+        return self.represent(states[-1])
+
+    def forward(self, blocks: Sequence[Block], table: Table, seeds: int) -> Output:
+        """Run sampled blocks, in each of which the first `seeds` destinations are the seeds."""
+        states = []
+        for layer, block in zip(self.layers, blocks[:-1], strict=False):
+            state, own = _Tap.apply(layer.propagate(block, table), seeds)
+            table = Table(self._drop(state))
+            states.append(own)
+        last = self.layers[-1].propagate(blocks[-1], table)
+        return self.read_out([*states, last if last.shape[1] == seeds else last[:, :seeds]])
+
+    def read_out(self, states: list[Tensor]) -> Output:
+        embedding = self.embed(states)
+        logits = nn.functional.linear(self._drop(embedding), self.head().T, self.bias)
+        return Output(states, [self.represent(state) for state in states], embedding, logits)
+
+    def _drop(self, state: Tensor) -> Tensor:
+        return nn.functional.dropout(state, self.shape.dropout, self.training)
+
+
+class _Tap(torch.autograd.Function):
+    """A state and its first rows. A plain slice would cost a second full-size gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, state: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        return state.view_as(state), state[:, :count].clone()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor, grad_first: Tensor) -> tuple[Tensor, None]:
+        grad[:, : grad_first.shape[1]] += grad_first  # the next layer made `grad` for us alone
+        return grad, None

@@ -1,0 +1,30 @@
+import torch
+from torch import Tensor
+
+from ..kernels.convolve import convolve
+from ..sampling.block import Block
+from .layer import Layer, Table
+from .weight import Weight
+
+
+class SAGEConv(Layer):
+    """GraphSAGE with a mean (Hamilton et al., 2017), normalised as in Eq. 5 of NIFTY:
+
+        h'(v) = act(h(v) · W_self ÷ σ(W_self) + mean of h(u) over neighbours u · W_neighbor + b)
+
+    Args:
+        lipschitz: Which weights are divided by their spectral norm: `self`, `all` or `none`.
+        relu: Whether to apply a ReLU, which is free here.
+    """
+
+    def __init__(
+        self, in_feats: int, out_feats: int, *, lipschitz: str = "self", relu: bool = False
+    ) -> None:
+        super().__init__(out_feats, lipschitz, relu)
+        self.self_weight = Weight(in_feats, out_feats, normalized=lipschitz != "none")
+        self.neighbor_weight = Weight(in_feats, out_feats, normalized=lipschitz == "all")
+
+    def propagate(self, block: Block, table: Table) -> Tensor:
+        weight = torch.cat([self.self_weight(), self.neighbor_weight()])
+        gather = table.gather(block, concat=True)
+        return convolve(table.values, gather, weight, self.bias, relu=self.relu)
