@@ -1,0 +1,1 @@
+"""From tables to graphs: reading, splitting and encoding."""

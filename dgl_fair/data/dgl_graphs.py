@@ -1,0 +1,72 @@
+"""Between `Graph` and `dgl.DGLGraph`."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ..errors import InputError, suggest
+from .encoding import Encoding
+from .graph import Graph
+from .schema import MAX_CLASSES, MAX_GROUPS, Schema
+
+
+def from_dgl(g: Any, features: str, label: str | None, sensitive: str | None) -> Graph:
+    if not g.is_homogeneous:
+        raise InputError("The graph has several node or edge types. Use dgl.to_homogeneous first.")
+    g = g.cpu()
+    values = _ndata(g, features).reshape(g.num_nodes(), -1).float().contiguous()
+    if not torch.isfinite(values.sum()) and len(bad := (~values.isfinite()).nonzero()):
+        row, column = bad[0].tolist()
+        raise InputError(
+            f"ndata[{features!r}] holds {values[row, column]} at node {row}, column {column}. "
+            "Features must be finite."
+        )
+    labels, classes = _codes(g, label, MAX_CLASSES)
+    groups, names = _codes(g, sensitive, MAX_GROUPS)
+    schema = Schema(
+        label=label,
+        sensitive=[sensitive] if sensitive else [],
+        classes=classes,
+        groups=[str(name) for name in names],
+        directed=True,
+    )
+    indptr, indices, _ = g.adj_tensors("csc")
+    structure = indptr.long().numpy(), indices.int().numpy()
+    return Graph(values.numpy(), labels, groups, *structure, schema, np.arange(g.num_nodes()))
+
+
+def _ndata(g: Any, key: str) -> torch.Tensor:
+    if key not in g.ndata:
+        raise InputError(f"The graph has no ndata[{key!r}]. {suggest(key, g.ndata)}")
+    return g.ndata[key].detach()
+
+
+def _codes(g: Any, key: str | None, most: int) -> tuple[NDArray[np.int32], list[int]]:
+    if key is None:
+        return np.full(g.num_nodes(), -1, np.int32), []
+    values = _ndata(g, key).flatten().nan_to_num(-1).numpy()
+    found = np.unique(values[values != -1])
+    if len(values) != g.num_nodes() or (found < 0).any() or (found % 1).any() or len(found) > most:
+        raise InputError(
+            f"ndata[{key!r}] must hold one whole number a node, -1 for unknown and at most "
+            f"{most} others from 0 up."
+        )
+    codes = np.where(values == -1, -1, np.searchsorted(found, values))
+    return codes.astype(np.int32), [int(value) for value in found]
+
+
+def to_dgl(graph: Graph) -> Any:
+    import dgl
+
+    indptr, indices = torch.from_numpy(graph.indptr), torch.from_numpy(graph.indices).long()
+    g = dgl.graph(("csc", (indptr, indices, indices[:0])), num_nodes=graph.num_nodes)
+    if isinstance(graph.features, np.ndarray):
+        g.ndata["x"] = torch.from_numpy(graph.features)
+    else:
+        values, scale, shift = Encoding.fit(graph).transform(graph)
+        g.ndata["x"] = values * scale + shift
+    g.ndata["y"] = torch.from_numpy(graph.labels).long()
+    g.ndata["s"] = torch.from_numpy(graph.groups).long()
+    return g

@@ -1,0 +1,30 @@
+"""What a graph's columns mean. It is saved with a model, so that new tables are read alike."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+MAX_NODES = 2**31 - 1
+MAX_CLASSES = 100
+MAX_GROUPS = 64
+MAX_COLUMNS = 20_000
+
+
+@dataclass(frozen=True)
+class Schema:
+    id: str | None = None
+    label: str | None = None
+    sensitive: list[str] = field(default_factory=list)
+    #: The label's values. Of two, the positive one is last.
+    classes: list[Any] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    #: Each feature column's kind: `number`, `boolean`, `date` or `category`.
+    features: dict[str, str] = field(default_factory=dict)
+    #: Label values that mean "no label".
+    unlabeled: list[str] = field(default_factory=list)
+    #: Columns whose every non-empty cell is a value, even `NA`.
+    categorical: list[str] = field(default_factory=list)
+    #: Where a numeric sensitive column is cut into groups.
+    cuts: dict[str, list[float]] = field(default_factory=dict)
+    directed: bool = False
+    #: The threshold that makes edges from the rows, where there is no edge table.
+    similarity: float | None = None
