@@ -1,0 +1,196 @@
+"""The Python interface: fit, predict, evaluate, save and load."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from .audit.drift import profile
+from .data.graph import Graph
+from .data.schema import Schema
+from .errors import InputError
+from .files import PathLike, check_unused, write_table
+from .model import Model
+from .training.loop import Row, Training
+from .training.options import Options
+from .training.problem import Problem
+from .training.progress import progress_bar
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from .audit.report import Report
+
+
+class FairNodeClassifier:
+    """A graph neural network that is trained to treat groups alike.
+
+    Takes any of `Options` as keywords: `FairNodeClassifier(backbone="gin", max_gap=0.05)`.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self.options = Options.resolve(**options)
+        self._model: Model | None = None
+        self._history: list[Row] = []
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value!r}" for name, value in self._overrides().items())
+        return f"FairNodeClassifier({shown})"
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Every option, with the method's preset filled in."""
+        return {option.name: getattr(self.options, option.name) for option in fields(Options)}
+
+    def set_params(self, **options: Any) -> FairNodeClassifier:
+        """Change options for the next `fit`. Those still at the preset follow a new `method`."""
+        self.options = Options.resolve(**self._overrides() | options)
+        return self
+
+    def __sklearn_clone__(self) -> FairNodeClassifier:
+        return FairNodeClassifier(**self.get_params())
+
+    def _overrides(self) -> dict[str, Any]:
+        preset = Options.resolve(method=self.options.method)
+        changed = {k: v for k, v in self.get_params().items() if v != getattr(preset, k)}
+        if self.options.min_ratio is not None:
+            changed["max_gap"] = self.options.max_gap
+        return {"method": self.options.method} | changed
+
+    def fit(
+        self,
+        graph: Graph,
+        *,
+        callback: Callable[[Row], Any] | None = None,
+        progress: bool = False,
+    ) -> FairNodeClassifier:
+        """Train on the graph's labelled nodes.
+
+        Args:
+            callback: Gets each epoch's row of the history, and may return True to stop training.
+                Within it, `predict` and `evaluate` use the model as it then is.
+            progress: Whether to show a bar on standard error.
+        """
+        options = self.options
+        problem = Problem.prepare(_checked(graph), options)
+
+        def model(best: bool) -> Model:
+            network, result = training.result(best=best)
+            summary = profile(graph, problem.encoding, result.logits.softmax(1).numpy())
+            return Model(options, graph.schema, problem.encoding, network, result.decision, summary)
+
+        with torch.random.fork_rng(), torch.enable_grad():
+            torch.manual_seed(options.seed)
+            training = Training(problem, options)
+            self._model, self._history = None, training.history
+            self._so_far = lambda: model(best=False)
+            try:
+                with progress_bar(training, options.method, shown=progress) as advance:
+                    while not training.finished:
+                        row = training.epoch(advance)
+                        if callback and callback(dict(row)) is True:
+                            break
+            finally:
+                del self._so_far
+            self._model = model(best=True)
+        return self
+
+    @property
+    def model(self) -> Model:
+        if hasattr(self, "_so_far"):
+            return self._so_far()
+        if self._model is None:
+            raise InputError("This classifier is not trained yet. Call fit, or dgl_fair.load.")
+        return self._model
+
+    @property
+    def schema(self) -> Schema:
+        """How the training tables were read. Pass it to `read_graph` for new tables."""
+        return self.model.schema
+
+    @property
+    def classes_(self) -> list[Any]:
+        """The label's values, in the order of `predict_proba`'s columns."""
+        return list(self.schema.classes)
+
+    @property
+    def threshold_(self) -> float | None:
+        """With two classes, the score above which the prediction is positive."""
+        return self.model.decision.threshold if len(self.classes_) == 2 else None
+
+    @property
+    def history(self) -> pl.DataFrame:
+        """A row for each epoch: its steps, seconds and losses."""
+        import polars as pl
+
+        return pl.DataFrame(self._history, infer_schema_length=None)
+
+    def predict(self, graph: Graph, *, only: Any = None) -> pl.DataFrame:
+        """`id`, `score` and `prediction`, in the node table's order or in that of the ids `only`."""
+        import polars as pl
+
+        graph, model = _checked(graph, only), self.model
+        scores, chosen = model.decide(model.logits(graph))
+        classes = model.schema.classes
+        binary = len(classes) == 2
+        return pl.DataFrame(
+            {
+                "id": graph.ids[graph.target_rows],
+                "score": scores[:, 1] if binary else scores[np.arange(len(chosen)), chosen],
+                "prediction": pl.Series(classes).gather(chosen),
+                **{f"score_{name}": scores[:, k] for k, name in enumerate(classes) if not binary},
+            }
+        )
+
+    def predict_proba(self, graph: Graph, *, only: Any = None) -> NDArray[np.float64]:
+        """`(nodes, classes)` calibrated probabilities."""
+        model = self.model
+        return model.decide(model.logits(_checked(graph, only)))[0]
+
+    def embed(self, graph: Graph, *, only: Any = None) -> NDArray[np.float32]:
+        """`(nodes, hidden)`: the representation that the scores are a linear function of."""
+        graph, model = _checked(graph, only), self.model
+        out, start = np.empty((len(graph.target_rows), model.options.hidden), np.float32), 0
+        for output in model.outputs(graph):
+            chunk = output.embedding[0].cpu().numpy()
+            out[start : start + len(chunk)], start = chunk, start + len(chunk)
+        return out
+
+    def evaluate(self, graph: Graph, *, only: Any = None) -> Report:
+        """Measure accuracy, fairness and stability on a graph that training has not seen."""
+        from .audit.evaluation import evaluate
+
+        return evaluate(self.model, _checked(graph, only))
+
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
+        """Write the model and its history. A folder that holds anything needs `overwrite`."""
+        check_unused(folder, overwrite)
+        self.model.save(folder)
+        if self._history:
+            write_table(Path(folder, "history.csv"), self.history)
+
+
+def load(folder: PathLike, *, device: str = "auto") -> FairNodeClassifier:
+    """Open what `save` or `dgl-fair train` wrote."""
+    import polars as pl
+
+    model, history = Model.load(folder, device), Path(folder, "history.csv")
+    classifier = FairNodeClassifier()
+    classifier.options, classifier._model = model.options, model
+    if history.exists():
+        classifier._history = pl.read_csv(history, infer_schema_length=None, glob=False).to_dicts()
+    return classifier
+
+
+def _checked(graph: Graph, only: Any = None) -> Graph:
+    if not isinstance(graph, Graph):
+        raise InputError(
+            f"Expected a dgl_fair.Graph, not {type(graph).__name__}. Make one with read_graph or "
+            "Graph.from_dgl."
+        )
+    return graph if only is None else graph.only(only)

@@ -1,0 +1,1 @@
+"""Options, the one training loop, and choosing the model to keep."""

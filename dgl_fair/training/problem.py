@@ -1,0 +1,97 @@
+"""A training graph, checked and made ready for the loop."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.encoding import Encoding
+from ..data.graph import Graph
+from ..data.splits import hold_out
+from ..errors import InputError
+from ..nn.layer import Table
+from ..nn.network import Shape
+from ..sampling.block import Block
+from .inputs import choose_device, encoded, structure
+from .options import Options
+
+
+@dataclass(frozen=True)
+class Problem:
+    graph: Graph
+    encoding: Encoding
+    shape: Shape
+    structure: Block
+    table: Table
+    train: NDArray[Any]  #: the rows whose labels the loss sees
+    validation: NDArray[Any]
+    labels: NDArray[np.int64]  #: of every node, but -1 outside `train`
+    priors: NDArray[np.float64]  #: each class's share of `train`
+
+    @classmethod
+    def prepare(cls, graph: Graph, options: Options) -> "Problem":
+        train, validation = hold_out(graph, options.validation_size, options.seed)
+        labels = np.full(graph.num_nodes, -1)
+        labels[train] = graph.labels[train]
+        counts = np.bincount(labels[train], minlength=len(graph.schema.classes))
+        _check_labels(graph, counts, options)
+        _check_groups(graph, options)
+        encoding = Encoding.fit(
+            graph, sensitive_input=options.sensitive_input, standardize=options.standardize
+        )
+        shape = Shape(
+            width=encoding.width,
+            hidden=options.hidden,
+            classes=len(counts),
+            fanouts=options.fanouts,
+            lipschitz=options.lipschitz,
+            dropout=options.dropout,
+            mean_degree=len(graph.indices) / graph.num_nodes,
+        )
+        table = encoded(graph, encoding).to(choose_device(options.device))
+        priors = counts / len(train)
+        return cls(
+            graph, encoding, shape, structure(graph), table, train, validation, labels, priors
+        )
+
+    @property
+    def num_groups(self) -> int:
+        return len(self.graph.schema.groups)
+
+
+def _check_labels(graph: Graph, counts: NDArray[Any], options: Options) -> None:
+    schema = graph.schema
+    if schema.label is None:
+        raise InputError("Training needs a label: name its column with --label.")
+    if len(counts) < 2:
+        raise InputError(f"The label {schema.label!r} needs two classes, but has {schema.classes}.")
+    if not counts.all():
+        raise InputError(
+            f"No training node has {schema.classes[counts.argmin()]!r} as its label "
+            f"{schema.label!r}. Label more nodes, or pass that value as --unlabeled."
+        )
+    if len(counts) > 2 and (options.threshold or options.positive_rate):
+        raise InputError(
+            f"threshold and positive_rate need two classes, and {schema.label!r} has {len(counts)}."
+        )
+
+
+def _check_groups(graph: Graph, options: Options) -> None:
+    schema = graph.schema
+    if not schema.sensitive:
+        if (
+            options.has_penalty
+            or options.has_budget
+            or options.sensitive_input
+            or options.adversary
+        ):
+            raise InputError(f"The method {options.method} needs a column named by --sensitive.")
+        return
+    groups = graph.groups[graph.target_rows]
+    present = [schema.groups[g] for g in np.flatnonzero(np.bincount(groups + 1)[1:])]
+    if len(present) < 2:
+        raise InputError(
+            f"The sensitive column {' & '.join(schema.sensitive)!r} needs at least two groups among "
+            f"the training nodes, but has {present}."
+        )
