@@ -1,0 +1,69 @@
+"""What simpler models would have scored, to put a model's accuracy in proportion."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..data.graph import Graph
+from ..data.splits import stratified
+from ..model import Model
+from ..training.inputs import encoded
+from ..training.loop import train
+from ..training.options import METHODS
+from .metrics import Array, auroc, figures, tally
+
+MOST_NODES = 50_000
+_SHOWN = ("balanced_accuracy", "f1", "parity_gap", "opportunity_gap")
+
+
+def references(model: Model, graph: Graph, training: Graph | None) -> dict[str, dict[str, float]]:
+    """The commonest answer for everyone and, given the training graph, two models fitted to it.
+
+    Those are boosted trees that see no edges, and the same network without any fairness term. Both
+    learn from at most `MOST_NODES` labels.
+    """
+    rows, classes = graph.target_rows, len(model.schema.classes)
+    labels, groups = graph.labels[rows], graph.groups[rows]
+
+    def measured(scores: Array, chosen: Array) -> dict[str, float]:
+        counts = tally(
+            labels=labels, predictions=chosen, groups=groups,
+            num_classes=classes, num_groups=len(graph.schema.groups),
+        )  # fmt: skip
+        found = figures(counts)
+        return {"auroc": auroc(labels=labels, scores=scores)} | {n: found[n] for n in _SHOWN}
+
+    commonest = np.bincount(labels[labels >= 0], minlength=classes).argmax()
+    results = {"constant": measured(np.ones((len(rows), classes)), np.full(len(rows), commonest))}
+    if training is not None:
+        training = _bounded(training.aligned(model.schema))
+        results["trees"] = measured(*_trees(model, training, graph))
+        plain = _plain(model, training)
+        results["plain"] = measured(*plain.decide(plain.logits(graph)))
+    return results
+
+
+def _bounded(graph: Graph) -> Graph:
+    rows = graph.target_rows
+    rows = rows[graph.labels[rows] >= 0]
+    if len(rows) <= MOST_NODES:
+        return graph
+    kept = stratified(graph, rows, MOST_NODES / len(rows), np.random.default_rng(0))
+    return replace(graph, targets=rows[kept])
+
+
+def _trees(model: Model, training: Graph, graph: Graph) -> tuple[Array, Array]:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    rows = training.target_rows
+    rows = rows[training.labels[rows] >= 0]
+    fitted, scored = (encoded(g, model.encoding).values[0].numpy() for g in (training, graph))
+    trees = HistGradientBoostingClassifier(class_weight="balanced", max_depth=4, random_state=0)
+    scores = trees.fit(fitted[rows], training.labels[rows]).predict_proba(scored[graph.target_rows])
+    return scores, scores.argmax(1)
+
+
+def _plain(model: Model, training: Graph) -> Model:
+    off: dict[str, Any] = {"method": "plain", "min_ratio": None, "stability": 0.0, "adversary": 0.0}
+    return train(training, replace(model.options, **METHODS["plain"] | off, epochs=None))
