@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .data.generator import generate_graph
     from .data.graph import Graph
     from .data.reading import read_graph
+    from .data.store import open_graph
     from .estimator import FairNodeClassifier, load
     from .experiments.sweep import sweep
 
@@ -24,6 +25,7 @@ __all__ = [
     "generate_graph",
     "load",
     "load_dataset",
+    "open_graph",
     "read_graph",
     "sweep",
 ]
@@ -35,6 +37,7 @@ __getattr__ = lazy_exports(
     generate_graph="data.generator",
     load="estimator",
     load_dataset="data.datasets",
+    open_graph="data.store",
     read_graph="data.reading",
     sweep="experiments.sweep",
 )

@@ -2,10 +2,17 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
     """A file, column, value or option is wrong. The message names it and says what to do."""
+
+
+def check_rows(rows: Any, count: int) -> None:
+    """The kernels read through indices unchecked, so those from outside come through here."""
+    if len(rows) and not 0 <= rows.min() <= rows.max() < count:
+        raise InputError(f"The graph is damaged: it refers to a node outside 0 to {count - 1:,}.")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from .audit.drift import profile
 from .data.graph import Graph
 from .data.schema import Schema
 from .errors import InputError
 from .files import PathLike, check_unused, write_table
+from .fitting import Callback, Fit
+from .kernels.pages import allocate
 from .model import Model
-from .training.loop import Row, Training
+from .training.interruption import deferred_signals
+from .training.loop import Row
 from .training.options import Options
-from .training.problem import Problem
-from .training.progress import progress_bar
+from .training.world import World
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from .audit.explanation import Explanation
     from .audit.report import Report
 
 
@@ -37,6 +37,7 @@ class FairNodeClassifier:
     def __init__(self, **options: Any) -> None:
         self.options = Options.resolve(**options)
         self._model: Model | None = None
+        self._fit: Fit | None = None
         self._history: list[Row] = []
 
     def __repr__(self) -> str:
@@ -66,47 +67,42 @@ class FairNodeClassifier:
         self,
         graph: Graph,
         *,
-        callback: Callable[[Row], Any] | None = None,
+        callback: Callback | None = None,
         progress: bool = False,
+        checkpoint: PathLike | None = None,
+        resume: bool = False,
     ) -> FairNodeClassifier:
-        """Train on the graph's labelled nodes.
+        """Train on the graph's labelled nodes. After Ctrl-C, the best model so far is usable.
+
+        Where torch.distributed is initialised, all its ranks train one model together.
 
         Args:
             callback: Gets each epoch's row of the history, and may return True to stop training.
                 Within it, `predict` and `evaluate` use the model as it then is.
             progress: Whether to show a bar on standard error.
+            checkpoint: A folder in which to keep the run's state as it goes.
+            resume: Whether to go on from that state, to the result of an uninterrupted run.
         """
-        options = self.options
-        problem = Problem.prepare(_checked(graph), options)
-
-        def model(best: bool) -> Model:
-            network, result = training.result(best=best)
-            summary = profile(graph, problem.encoding, result.logits.softmax(1).numpy())
-            return Model(options, graph.schema, problem.encoding, network, result.decision, summary)
-
-        with torch.random.fork_rng(), torch.enable_grad():
-            torch.manual_seed(options.seed)
-            training = Training(problem, options)
-            self._model, self._history = None, training.history
-            self._so_far = lambda: model(best=False)
-            try:
-                with progress_bar(training, options.method, shown=progress) as advance:
-                    while not training.finished:
-                        row = training.epoch(advance)
-                        if callback and callback(dict(row)) is True:
-                            break
-            finally:
-                del self._so_far
-            self._model = model(best=True)
+        self._fit = Fit(_checked(graph), self.options, World.current(), checkpoint, resume)
+        self._model, self._history = None, self._fit.training.progress.history
+        try:
+            with deferred_signals() as signals:
+                self._fit.run(callback, progress, signals)
+                self._model = self._fit.model()
+        finally:
+            self._fit = None
         return self
 
     @property
     def model(self) -> Model:
-        if hasattr(self, "_so_far"):
-            return self._so_far()
+        if self._fit is not None:
+            return self._fit.model(best=False)
         if self._model is None:
             raise InputError("This classifier is not trained yet. Call fit, or dgl_fair.load.")
         return self._model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._model is not None
 
     @property
     def schema(self) -> Schema:
@@ -135,7 +131,7 @@ class FairNodeClassifier:
         import polars as pl
 
         graph, model = _checked(graph, only), self.model
-        scores, chosen = model.decide(model.logits(graph))
+        scores, chosen = model.decide(model.logits(model.surroundings(graph)))
         classes = model.schema.classes
         binary = len(classes) == 2
         return pl.DataFrame(
@@ -150,22 +146,53 @@ class FairNodeClassifier:
     def predict_proba(self, graph: Graph, *, only: Any = None) -> NDArray[np.float64]:
         """`(nodes, classes)` calibrated probabilities."""
         model = self.model
-        return model.decide(model.logits(_checked(graph, only)))[0]
+        return model.decide(model.logits(model.surroundings(_checked(graph, only))))[0]
 
     def embed(self, graph: Graph, *, only: Any = None) -> NDArray[np.float32]:
         """`(nodes, hidden)`: the representation that the scores are a linear function of."""
         graph, model = _checked(graph, only), self.model
-        out, start = np.empty((len(graph.target_rows), model.options.hidden), np.float32), 0
-        for output in model.outputs(graph):
+        out, start = allocate((len(graph.target_rows), model.options.hidden), np.float32), 0
+        for output in model.outputs(model.surroundings(graph)):
             chunk = output.embedding[0].cpu().numpy()
             out[start : start + len(chunk)], start = chunk, start + len(chunk)
         return out
 
-    def evaluate(self, graph: Graph, *, only: Any = None) -> Report:
-        """Measure accuracy, fairness and stability on a graph that training has not seen."""
+    def evaluate(
+        self,
+        graph: Graph,
+        *,
+        only: Any = None,
+        thorough: bool = True,
+        training: Graph | None = None,
+    ) -> Report:
+        """Measure accuracy, fairness and stability on a graph that training has not seen.
+
+        Args:
+            thorough: Whether to probe every layer, and to certify.
+            training: The training graph, to also fit and score reference models.
+        """
         from .audit.evaluation import evaluate
 
-        return evaluate(self.model, _checked(graph, only))
+        return evaluate(self.model, _checked(graph, only), thorough=thorough, training=training)
+
+    def explain(self, graph: Graph, id: Any) -> Explanation:
+        """The reasons for one node's score: its columns, and its own data against its neighbours'."""
+        from .audit.explanation import explain
+
+        return explain(self.model, _checked(graph, [id]))
+
+    def certify(self, graph: Graph, *, only: Any = None) -> pl.DataFrame:
+        """Each node's `score_bound`, certified `radius` and `flip_certified`; see `Certificate`."""
+        import polars as pl
+
+        from .audit.certificates import CERTIFIABLE, certify
+
+        graph, model = _checked(graph, only), self.model
+        if model.options.backbone not in CERTIFIABLE:
+            raise InputError(f"Only these backbones have a certificate: {', '.join(CERTIFIABLE)}.")
+        given = model.surroundings(graph)
+        found = certify(model, given.blocks, model.logits(given))
+        return pl.DataFrame({"id": graph.ids[graph.target_rows], **found._asdict()})
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write the model and its history. A folder that holds anything needs `overwrite`."""

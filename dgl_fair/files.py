@@ -24,9 +24,29 @@ def atomic(path: PathLike) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
         scratch = Path(folder, path.name)
         yield scratch
-        with scratch.open("rb") as written:
-            os.fsync(written.fileno())
+        _flush(scratch)
         scratch.replace(path)
+
+
+@contextmanager
+def atomic_folder(path: PathLike) -> Iterator[Path]:
+    """The same for a whole folder."""
+    path = Path(path).resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+        scratch = Path(folder, "new")
+        scratch.mkdir()
+        yield scratch
+        for written in filter(Path.is_file, scratch.rglob("*")):
+            _flush(written)
+        if path.exists():
+            path.rename(Path(folder, "old"))
+        scratch.rename(path)
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb") as written:
+        os.fsync(written.fileno())
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:
@@ -70,7 +90,7 @@ def check_unused(folder: PathLike, overwrite: bool) -> None:
     folder = Path(folder)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Choose a folder.")
-    if not overwrite and folder.exists() and any(folder.iterdir()):
+    if not overwrite and any(not p.name.startswith(".writing-") for p in folder.glob("*")):
         raise InputError(
             f"{folder} already exists and is not empty. Choose another folder, or pass "
             "--overwrite (overwrite=True in Python)."

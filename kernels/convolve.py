@@ -11,12 +11,14 @@ from .backend import loops
 from .gather import Gather
 from .memory import empty
 
+_TABLES = torch.float32, torch.bfloat16
+
 
 def convolve(table: Tensor, gather: Gather, weight: Tensor, bias: Tensor, *, relu: bool) -> Tensor:
     """`update(aggregate(table, gather), weight, bias)`, without copying the rows that it reads.
 
     Args:
-        table: `(views or 1, num_src, width)`.
+        table: `(views or 1, num_src, width)`. From bfloat16 too, sums are taken in float32.
         weight: `(width, hidden)`, or `(2 · width, hidden)` where the gather concatenates.
         bias: `(hidden,)`.
 
@@ -25,7 +27,9 @@ def convolve(table: Tensor, gather: Gather, weight: Tensor, bias: Tensor, *, rel
     """
     _check_width(table.shape[2] * (1 + gather.concat), weight)
     fixed = gather.edge_weight is None or not gather.edge_weight.requires_grad
-    if loops("convolve", table) is None or not fixed:
+    if table.dtype == torch.bfloat16 and (table.requires_grad or not loops("convolve", weight)):
+        table = table.to(weight.dtype)
+    if loops("convolve", weight) is None or not fixed or table.dtype not in _TABLES:
         return reference.update(reference.aggregate(table, gather), weight, bias, relu)
     if table.requires_grad and gather.scale is not None and gather.shift is not None:
         table = table * gather.scale[:, None] + gather.shift[:, None]
@@ -57,7 +61,7 @@ class _Convolve(torch.autograd.Function):
         relu: bool,
         save: bool,
     ) -> Tensor:
-        ctx.loops = loops("convolve", table)
+        ctx.loops = loops("convolve", weight)
         ctx.gather, ctx.relu, ctx.table_shape = gather, relu, table.shape
         table, weight = table.contiguous(), weight.contiguous()
         if gather is None:

@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-_LINE = 16  # floats
+from .pages import allocate
+
 _SMALLEST, _LARGEST = 1 << 15, 1 << 26
 _free: dict[int, list[NDArray[np.float32]]] = defaultdict(list)
 
@@ -22,17 +23,16 @@ def empty(*shape: int, device: torch.device | None = None) -> torch.Tensor:
     size = math.prod(shape)
     if size < _SMALLEST or (device is not None and device.type != "cpu"):
         return torch.empty(shape, dtype=torch.float32, device=device)
-    pooled = size <= _LARGEST
+    if size > _LARGEST:
+        return torch.from_numpy(allocate(shape, np.float32))
     # Batches vary in size, so round up. Pages that are never touched cost nothing.
-    capacity = 1 << size.bit_length() if pooled else size
+    capacity = 1 << size.bit_length()
     try:
         buffer = _free[capacity].pop()
     except IndexError:
-        buffer = np.empty(capacity + _LINE, np.float32)  # NumPy asks for huge pages; torch does not
-    start = -buffer.ctypes.data // 4 % _LINE
-    view = buffer[start : start + size].reshape(shape)
-    if pooled:
-        weakref.finalize(view, _free[capacity].append, buffer)
+        buffer = allocate((capacity,), np.float32)
+    view = buffer[:size].reshape(shape)
+    weakref.finalize(view, _free[capacity].append, buffer)
     return torch.from_numpy(view)
 
 

@@ -1,24 +1,39 @@
-"""Draw neighbours from a CSC matrix, and number the nodes that were drawn."""
+"""Draw neighbours from a CSC matrix, number the nodes that were drawn, and drop some edges.
+
+On a GPU, shapes depend on the arguments' shapes alone, so that the host never waits: results are
+padded to their greatest possible length with repeats of the first row.
+"""
 
 from torch import Tensor
 
-from .cpu import sample as loops
+from .backend import index_loops
+
+#: Fixes a random draw: a number from 0 below 2⁶³, or an int64 scalar on the device.
+Key = int | Tensor
 
 
 def sample(
-    indptr: Tensor, indices: Tensor, rows: Tensor, fanout: int, key: int
+    indptr: Tensor, indices: Tensor, rows: Tensor, fanout: int, key: Key
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Up to `fanout` entries of each of `rows`, uniformly and without replacement.
 
-    A row's draw depends on `key` and the row alone, not on the batch or the threads. A negative
-    fanout keeps every entry.
+    A row's draw depends on `key` and the row alone, not on the batch, the threads or the device.
+    In host memory, a negative fanout keeps every entry.
 
     Returns:
         The sample's `indptr` and `indices`, and each entry's position in the given `indices`.
     """
-    return loops.sample(indptr, indices, rows, fanout, key)
+    return index_loops("sample", indptr).sample(indptr, indices, rows, fanout, key)
 
 
-def relabel(rows: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
-    """`rows` followed by the other values of `indices` as first seen, and `indices` into that."""
-    return loops.relabel(rows, indices)
+def relabel(rows: Tensor, indices: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`rows` followed by the other values of `indices` as first seen, and `indices` into that.
+
+    All values lie in `range(count)`.
+    """
+    return index_loops("sample", rows).relabel(rows, indices, count)
+
+
+def thin(indices: Tensor, views: int, drop: float, key: Key) -> Tensor:
+    """`(views, edges)`: which edges each view keeps. View 1 drops each with the chance `drop`."""
+    return index_loops("sample", indices).thin(indices, views, round(drop * 2**24), key)

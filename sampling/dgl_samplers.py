@@ -88,15 +88,20 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
 class DGLBlocks:
     """Draws with a DGL sampler, and returns what `neighbors.sample_blocks` does."""
 
-    def __init__(self, graph: Block, sampler: Any, fanouts: Sequence[int]) -> None:
-        csc = (graph.indptr, graph.indices.long(), torch.empty(0, dtype=torch.int64))
-        self.g = dgl.graph(("csc", csc), num_nodes=len(graph.dst))
-        self.sampler = dgl.dataloading.NeighborSampler(fanouts) if sampler == "dgl" else sampler
-        self.degrees, self.layers = graph.degrees, len(fanouts)
+    def __init__(self, g: Any, sampler: Any, degrees: Tensor, layers: int) -> None:
+        self.g, self.sampler, self.degrees, self.layers = g, sampler, degrees, layers
 
-    def __call__(self, seeds: Tensor, key: int) -> list[Block]:
-        dgl.seed(key % (2**31 - 1))
-        drawn = self.sampler.sample(self.g, seeds.long())
+    @classmethod
+    def local(cls, graph: Block, sampler: Any, fanouts: Sequence[int]) -> "DGLBlocks":
+        csc = (graph.indptr, graph.indices.long(), torch.empty(0, dtype=torch.int64))
+        g = dgl.graph(("csc", csc), num_nodes=len(graph.dst))
+        sampler = dgl.dataloading.NeighborSampler(fanouts) if sampler == "dgl" else sampler
+        return cls(g, sampler, graph.degrees, len(fanouts))
+
+    def __call__(self, seeds: Tensor, key: Tensor) -> list[Block]:
+        dgl.seed(int(key) % (2**31 - 1))
+        remote = isinstance(self.g, dgl.distributed.DistGraph)  # whose blocks prefetch nothing
+        drawn = (self.sampler.sample_blocks if remote else self.sampler.sample)(self.g, seeds.long())
         parts = drawn[2] if isinstance(drawn, tuple) else drawn
         parts = parts if isinstance(parts, list) else [parts] * self.layers  # a subgraph
         if len(parts) != self.layers:

@@ -1,4 +1,4 @@
-"""Our neighbour sampler: uniform, without replacement, and the same on any number of threads."""
+"""Our neighbour sampler: uniform, without replacement, and the same on any threads or device."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,7 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..kernels.sample import relabel, sample
+from ..errors import check_rows
+from ..kernels.sample import Key, relabel, sample
 from .block import Block
 
 #: The fanout that keeps every neighbour, as in DGL.
@@ -20,7 +21,7 @@ class Hop(NamedTuple):
 
 
 def hops(
-    graph: Block, seeds: Tensor, fanouts: Sequence[int], key: int, *, compact: bool = False
+    graph: Block, seeds: Tensor, fanouts: Sequence[int], key: Key, *, compact: bool = False
 ) -> Iterator[Hop]:
     """Sample outward from the seeds, so the last layer's block comes first.
 
@@ -28,30 +29,39 @@ def hops(
     """
     nodes = seeds.int()
     for layer in reversed(range(len(fanouts))):
-        layer_key = (key * len(fanouts) + layer) % 2**64
-        indptr, indices, positions = sample(
-            graph.indptr, graph.indices, nodes, fanouts[layer], layer_key
-        )
+        *drawn, positions = sample(graph.indptr, graph.indices, nodes, fanouts[layer], key + layer)
+        block = Block(drawn[0], drawn[1], nodes, graph.degrees)
         if layer == 0 and not compact:
-            yield Hop(Block(indptr, indices, nodes, graph.degrees), None, positions)
-            return
-        dst = torch.arange(len(nodes), dtype=torch.int32, device=nodes.device)
-        nodes, indices = relabel(nodes, indices)
-        degrees = graph.degrees.index_select(0, nodes)
-        yield Hop(Block(indptr, indices, dst, degrees), nodes, positions)
+            yield Hop(block, None, positions)
+        else:
+            block, nodes = compacted(block)
+            yield Hop(block, nodes, positions)
 
 
-def sample_blocks(graph: Block, seeds: Tensor, fanouts: Sequence[int], key: int) -> list[Block]:
+def compacted(block: Block) -> tuple[Block, Tensor]:
+    """The block over only the rows that it reads, destinations first, and those rows."""
+    nodes, indices = relabel(block.dst, block.indices, len(block.degrees))
+    dst = torch.arange(len(block.dst), dtype=torch.int32, device=nodes.device)
+    return Block(block.indptr, indices, dst, block.degrees.index_select(0, nodes)), nodes
+
+
+def sample_blocks(graph: Block, seeds: Tensor, fanouts: Sequence[int], key: Key) -> list[Block]:
     """One block a layer, first layer first. Each layer's output begins with the seeds."""
     return [hop.block for hop in hops(graph, seeds, fanouts, key)][::-1]
 
 
-def exact_blocks(graph: Block, nodes: Tensor | None, layers: int) -> list[Block]:
-    """Blocks with every edge that `nodes` depend on: the whole graph once they reach most of it."""
-    if nodes is None:
-        return [graph] * layers
-    (hop,) = hops(graph, nodes, [ALL], key=0)
-    if layers == 1 or len(hop.block.indices) + len(nodes) > len(graph.dst) // 2:
-        return [*[graph] * (layers - 1), hop.block]
-    (hop,) = hops(graph, nodes, [ALL], key=0, compact=True)
-    return [*exact_blocks(graph, hop.sources, layers - 1), hop.block]
+def exact_blocks(
+    graph: Block, nodes: Tensor | None, fanouts: Sequence[int]
+) -> tuple[list[Block], Tensor | None]:
+    """Blocks with every edge that `nodes` depend on, and the nodes that the first one reads.
+
+    Once they reach most of the graph, the blocks are the whole graph and the nodes are `None`.
+    """
+    blocks: list[Block] = []
+    while nodes is not None and len(blocks) < len(fanouts):
+        block = next(hops(graph, nodes, [ALL if fanouts[0] else 0], key=0)).block
+        check_rows(block.indices, len(graph.dst))
+        most = len(block.indices) + len(nodes) > len(graph.dst) // 2
+        block, nodes = (block, None) if most else compacted(block)
+        blocks.append(block)
+    return [graph] * (len(fanouts) - len(blocks)) + blocks[::-1], nodes

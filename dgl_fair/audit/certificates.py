@@ -16,7 +16,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.graph import Graph
 from ..kernels.convolve import convolve
 from ..kernels.gather import Gather
 from ..model import Model
@@ -47,11 +46,9 @@ class Certificate(NamedTuple):
 
 
 @torch.no_grad()
-def certify(model: Model, graph: Graph, logits: Tensor) -> Certificate | None:
-    """For the graph's targets, given their logits. `None` for a backbone that has no bound."""
-    if model.options.backbone not in CERTIFIABLE:
-        return None
-    blocks, weight = model.blocks(graph), model.decision.weight.double()
+def certify(model: Model, blocks: list[Block], logits: Tensor) -> Certificate:
+    """For the last block's destinations, given their logits."""
+    weight = model.decision.weight.double()
     shifted, chosen = logits.double() + model.decision.offset, model.decision.choose(logits)
     margins = shifted.gather(1, chosen[:, None]) - shifted
     apart = torch.cdist(weight.T, weight.T)  # how fast the embedding moves one logit past another

@@ -1,7 +1,6 @@
 """Gather the evidence about a model on a graph."""
 
 import math
-from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -12,10 +11,9 @@ from .. import __version__
 from ..data.graph import Graph
 from ..data.profile import drift
 from ..model import Model
-from ..nn.layer import Table
-from ..training.inputs import encoded
+from ..training.inputs import Surroundings
 from . import diagnosis, leakage, metrics
-from .certificates import certify
+from .certificates import CERTIFIABLE, certify
 from .metrics import Array
 from .references import references
 from .report import Report
@@ -28,10 +26,10 @@ SAMPLE = 10_000
 
 def evaluate(model: Model, graph: Graph, *, thorough: bool, training: Graph | None) -> Report:
     graph = graph.aligned(model.schema)
-    table, rows = encoded(graph, model.encoding), graph.target_rows
+    given, rows = model.surroundings(graph), graph.target_rows
     random = np.random.default_rng(model.options.seed)
     sample = random.permutation(len(rows))[:SAMPLE]
-    logits, layers = _run(model, graph, table, sample)
+    logits, layers = _run(model, given, sample)
     scores, chosen = model.decide(logits)
     labels, groups = graph.labels[rows], graph.groups[rows]
     columns: dict[str, Any] = {
@@ -47,12 +45,12 @@ def evaluate(model: Model, graph: Graph, *, thorough: bool, training: Graph | No
     draws = metrics.resample(counts, random)
     leaked, read = leakage.probe(layers["embedding"], groups[sample])
     calibration = metrics.calibration(labels=labels, scores=scores)
-    inputs = table._replace(values=table.values[:, rows[sample]]).dense()[0].numpy()
+    inputs = model.encoding.values(graph, rows[sample])
     report = {
         "auroc": metrics.auroc(labels=labels, scores=scores),
         **metrics.figures(counts),
-        "unfairness": unfairness(model, graph, table, chosen),
-        "instability": instability(model, graph, table, chosen, model.options.seed),
+        "unfairness": unfairness(model, given, chosen),
+        "instability": instability(model, given, chosen, model.options.seed),
         "leakage_auroc": leaked,
         "leakage_accuracy": read,
         "calibration_error": calibration["error"],
@@ -84,20 +82,19 @@ def evaluate(model: Model, graph: Graph, *, thorough: bool, training: Graph | No
     }
     if thorough:
         report["layers"] = [_layer(name, z, groups[sample]) for name, z in layers.items()]
-        sampled = replace(graph, targets=rows[sample])
-        if certificate := certify(model, sampled, logits[sample]):
-            report["certificate"] = certificate.summary()
+        if model.options.backbone in CERTIFIABLE:
+            report["certificate"] = certify(model, given.blocks, logits).summary()
     return Report(_plain(report))
 
 
 def _run(
-    model: Model, graph: Graph, table: Table, sample: Array
+    model: Model, given: Surroundings, sample: Array
 ) -> tuple[torch.Tensor, dict[str, Array]]:
     """Every target's logits, and each layer's representation of the sampled ones."""
     names = [f"layer {number}" for number in range(1, model.options.layers)] + ["embedding"]
     layers = {name: np.empty((len(sample), model.options.hidden), np.float32) for name in names}
     logits, start = [], 0
-    for output in model.outputs(graph, table):
+    for output in model.outputs(given):
         logits.append(model.decision.logits(output.embedding[0].cpu()))
         here = (start <= sample) & (sample < start + len(logits[-1]))
         for name, z in zip(names, [*output.representations[:-1], output.embedding], strict=True):
@@ -136,7 +133,7 @@ def _about(model: Model, graph: Graph) -> dict[str, Any]:
         "sensitive": graph.schema.sensitive or model.schema.sensitive,
         "threshold": model.decision.threshold if len(model.schema.classes) == 2 else None,
         "model_sha256": stored["sha256"],
-        "graph_sha256": graph.digest(),
+        "graph_sha256": graph.digest,
         "training_graph_sha256": model.profile["sha256"],
         "options": stored["options"],
         "notes": graph.notes,

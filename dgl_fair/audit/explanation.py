@@ -9,7 +9,7 @@ from ..data.graph import Graph
 from ..model import Model
 from ..nn.layer import Table
 from ..sampling.neighbors import ALL, hops
-from ..training.inputs import encoded, structure
+from ..training.inputs import scaled, structure
 
 _STEPS = 64
 
@@ -52,13 +52,15 @@ class Explanation:
         return "\n".join(lines)
 
 
-def explain(model: Model, graph: Graph, row: int) -> Explanation:
-    table, device = encoded(graph.aligned(model.schema), model.encoding), model.network.bias.device
-    drawn = list(
-        hops(structure(graph), torch.tensor([row]), [ALL] * model.options.layers, 0, compact=True)
-    )
+def explain(model: Model, graph: Graph) -> Explanation:
+    """For the graph's one target."""
+    graph, device = graph.aligned(model.schema), model.network.bias.device
+    graph.verify()
+    seed, fanouts = torch.from_numpy(graph.target_rows), [ALL] * model.options.layers
+    drawn = list(hops(structure(graph), seed, fanouts, 0, compact=True))
     blocks, nodes = [hop.block.to(device) for hop in drawn[::-1]], drawn[-1].sources
-    inputs = table._replace(values=table.values[:, nodes]).dense().to(device)
+    assert nodes is not None
+    inputs = scaled(model.encoding.values(graph, nodes.numpy()), model.encoding).dense().to(device)
     average = torch.tensor(model.encoding.average, device=device)
 
     def logits(values: torch.Tensor) -> torch.Tensor:
@@ -87,7 +89,7 @@ def explain(model: Model, graph: Graph, row: int) -> Explanation:
         .sort(pl.col("total").abs(), descending=True)
     )
     odds = [float(values[0, shown] - values[0, other]) for values in (final, start)]
-    name = graph.ids[[row]].item()
+    name = graph.ids[graph.target_rows].item()
     return Explanation(
         name, float(scores[shown]), model.schema.classes[chosen], odds[0], odds[1], columns
     )

@@ -7,9 +7,8 @@ import numpy as np
 
 from ..data.graph import Graph
 from ..data.splits import stratified
+from ..fitting import train
 from ..model import Model
-from ..training.inputs import encoded
-from ..training.loop import train
 from ..training.options import METHODS
 from .metrics import Array, auroc, figures, tally
 
@@ -40,7 +39,7 @@ def references(model: Model, graph: Graph, training: Graph | None) -> dict[str, 
         training = _bounded(training.aligned(model.schema))
         results["trees"] = measured(*_trees(model, training, graph))
         plain = _plain(model, training)
-        results["plain"] = measured(*plain.decide(plain.logits(graph)))
+        results["plain"] = measured(*plain.decide(plain.logits(plain.surroundings(graph))))
     return results
 
 
@@ -58,9 +57,10 @@ def _trees(model: Model, training: Graph, graph: Graph) -> tuple[Array, Array]:
 
     rows = training.target_rows
     rows = rows[training.labels[rows] >= 0]
-    fitted, scored = (encoded(g, model.encoding).values[0].numpy() for g in (training, graph))
     trees = HistGradientBoostingClassifier(class_weight="balanced", max_depth=4, random_state=0)
-    scores = trees.fit(fitted[rows], training.labels[rows]).predict_proba(scored[graph.target_rows])
+    trees.fit(model.encoding.values(training, rows), training.labels[rows])
+    parts = np.array_split(graph.target_rows, 1 + len(graph.target_rows) // MOST_NODES)
+    scores = np.vstack([trees.predict_proba(model.encoding.values(graph, part)) for part in parts])
     return scores, scores.argmax(1)
 
 

@@ -3,16 +3,15 @@
 import numpy as np
 import torch
 
-from ..data.graph import Graph
 from ..kernels.memory import empty
 from ..model import Model
-from ..nn.layer import Table
+from ..training.inputs import Surroundings
 from .metrics import Array
 
 _MOST_FLIPS = 3
 
 
-def unfairness(model: Model, graph: Graph, table: Table, chosen: Array) -> float:
+def unfairness(model: Model, given: Surroundings, chosen: Array) -> float:
     """The share of predictions that change when every node's sensitive value is flipped.
 
     With more than two groups it is the mean over moving everyone on by one, two and three groups.
@@ -20,20 +19,21 @@ def unfairness(model: Model, graph: Graph, table: Table, chosen: Array) -> float
     """
     encoding, shares = model.encoding, []
     for shift in range(1, min(encoding.groups, _MOST_FLIPS + 1)):
-        moved = np.where(graph.groups < 0, -1, (graph.groups + shift) % encoding.groups)
-        values = table.values.clone()
+        moved = np.where(given.groups < 0, -1, (given.groups + shift) % encoding.groups)
+        values = empty(*given.table.values.shape).copy_(given.table.values)
         values[0, :, -encoding.sensitive_width :] = torch.from_numpy(encoding.indicators(moved))
-        shares.append(_changed(model, graph, table._replace(values=values), chosen))
+        shares.append(_changed(model, given, values, chosen))
     return float(np.mean(shares)) if shares else np.nan
 
 
-def instability(model: Model, graph: Graph, table: Table, chosen: Array, seed: int) -> float:
+def instability(model: Model, given: Surroundings, chosen: Array, seed: int) -> float:
     """The share of predictions that change when N(0, 1) noise is added to every input."""
-    assert table.scale is not None
-    noise = empty(*table.values.shape).normal_(generator=torch.Generator().manual_seed(seed))
-    values = noise.div_(table.scale[:, None]).add_(table.values)
-    return _changed(model, graph, table._replace(values=values), chosen)
+    values, scale, _ = given.table
+    assert scale is not None
+    noise = empty(*values.shape).normal_(generator=torch.Generator().manual_seed(seed))
+    return _changed(model, given, noise.div_(scale[:, None]).add_(values), chosen)
 
 
-def _changed(model: Model, graph: Graph, table: Table, chosen: Array) -> float:
-    return float((model.decision.choose(model.logits(graph, table)).numpy() != chosen).mean())
+def _changed(model: Model, given: Surroundings, values: torch.Tensor, chosen: Array) -> float:
+    logits = model.logits(given._replace(table=given.table._replace(values=values)))
+    return float((model.decision.choose(logits).numpy() != chosen).mean())

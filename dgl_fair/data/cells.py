@@ -1,5 +1,8 @@
 """What a column's cells mean: numbers, booleans, dates or categories, and which are missing."""
 
+import math
+from typing import Any
+
 import polars as pl
 
 from ..errors import InputError
@@ -34,7 +37,7 @@ _TIMES = ["", " %H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:
 def tidy(cells: pl.Series, *, literal: bool = False) -> pl.Series:
     """Strip text and make missing cells null. If `literal`, only empty ones are missing."""
     if cells.dtype.is_float():
-        return cells.fill_nan(None)
+        return cells.fill_nan(None) if math.isnan(cells.sum()) else cells
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime):
         return cells
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
@@ -47,8 +50,8 @@ def tidy(cells: pl.Series, *, literal: bool = False) -> pl.Series:
 
 def infer(cells: pl.Series) -> pl.Series:
     """The column in the kind that its cells have. Text that is mostly numbers is an error."""
-    if (numbers := _plain_numbers(cells)) is not None:
-        return numbers
+    if (numbers := plain_numbers(cells)) is not None:
+        cells = numbers
     cells = tidy(cells)
     if cells.dtype != pl.String:
         return _finite(cells)
@@ -69,8 +72,8 @@ def infer(cells: pl.Series) -> pl.Series:
 
 def parse(cells: pl.Series, kind: str) -> pl.Series:
     """The column as `kind`, or an error that names the first cell that is not."""
-    if kind == "number" and (numbers := _plain_numbers(cells)) is not None:
-        return numbers
+    if kind == "number" and (numbers := plain_numbers(cells)) is not None:
+        cells = numbers
     cells = tidy(cells)
     if kind == "category":
         return cells.cast(pl.String)
@@ -95,22 +98,20 @@ def category_keys(cells: pl.Series) -> pl.Series:
     return text.replace_strict(spellings, keys, default=None, return_dtype=pl.String)
 
 
-def _plain_numbers(cells: pl.Series) -> pl.Series | None:
+def plain_numbers(cells: pl.Series, kind: Any = pl.Float64) -> pl.Series | None:
     """The common case, in one pass: text in which every cell is a number as Python writes it."""
-    if cells.dtype != pl.String:
+    if cells.dtype != pl.String or cells.head(10_000).str.contains(_LEADING_ZERO).any():
         return None
-    numbers = cells.cast(pl.Float64, strict=False)
-    if (
-        numbers.null_count() > cells.null_count()
-        or cells.head(10_000).str.contains(_LEADING_ZERO).any()
-    ):
+    numbers = cells.cast(kind, strict=False)
+    failed = cells.filter(numbers.is_null()) if numbers.null_count() > cells.null_count() else None
+    if failed is not None and (tidy(failed.head(100)).count() or tidy(failed).count()):
         return None
-    return _finite(numbers.fill_nan(None))
+    return numbers
 
 
 def _finite(cells: pl.Series) -> pl.Series:
     # Past 1e18 a square no longer fits a float32.
-    if cells.dtype.is_float() and len(bad := (cells.abs() > 1e18).arg_true()):
+    if cells.dtype.is_float() and len(bad := (~cells.is_between(-1e18, 1e18)).arg_true()):
         raise InputError(
             f"Column {cells.name!r} has {cells[bad[0]]} in row {bad[0] + 1:,}. Numbers must be "
             "finite and below 1e18: correct or empty the cell, or --drop the column."

@@ -60,13 +60,15 @@ def _codes(g: Any, key: str | None, most: int) -> tuple[NDArray[np.int32], list[
 def to_dgl(graph: Graph) -> Any:
     import dgl
 
+    graph.verify()
     indptr, indices = torch.from_numpy(graph.indptr), torch.from_numpy(graph.indices).long()
     g = dgl.graph(("csc", (indptr, indices, indices[:0])), num_nodes=graph.num_nodes)
-    if isinstance(graph.features, np.ndarray):
+    if not graph.schema.features:
         g.ndata["x"] = torch.from_numpy(graph.features)
     else:
-        values, scale, shift = Encoding.fit(graph).transform(graph)
-        g.ndata["x"] = values * scale + shift
+        encoding = Encoding.fit(graph)
+        scale, shift = encoding.scaling
+        g.ndata["x"] = torch.from_numpy(encoding.values(graph) * scale + shift)
     g.ndata["y"] = torch.from_numpy(graph.labels).long()
     g.ndata["s"] = torch.from_numpy(graph.groups).long()
     return g

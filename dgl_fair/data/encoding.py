@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from ..errors import InputError
+from ..kernels.pages import allocate
+from .features import as_table
 from .graph import Graph
 
 _MOST_ROWS = 200_000  # beyond these, a mean and a deviation gain nothing
+_MOST_CELLS, _CHUNK = 1 << 25, 1 << 15
 
 
 @dataclass(frozen=True)
@@ -20,32 +21,30 @@ class Encoding:
     columns: list[dict[str, Any]] | None
     mean: list[float]
     deviation: list[float]
+    standardize: bool
     #: How many groups the model is told apart, or 0 where it does not see them.
-    groups: int
+    groups: int = 0
 
     @classmethod
-    def fit(
-        cls, graph: Graph, *, sensitive_input: bool = False, standardize: bool = True
-    ) -> "Encoding":
-        rows = graph.target_rows
-        if len(rows) > _MOST_ROWS:
-            rows = np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
+    def fit(cls, graph: Graph, *, standardize: bool = True) -> "Encoding":
+        rows, most = graph.target_rows, min(_MOST_ROWS, _MOST_CELLS // (graph.features.shape[1] + 1))
+        if len(rows) > most:
+            rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
         sample, columns = graph.features[rows], None
-        if not isinstance(sample, np.ndarray):
+        if graph.schema.features:
             from .table_encoding import encode_columns, fit_columns
 
-            columns = fit_columns(sample, center=standardize)
-            sample = encode_columns(sample, columns, spare=0)
+            table = as_table(sample, graph.schema.features)
+            columns = fit_columns(table, center=standardize)
+            sample = encode_columns(table, columns)
+        assert isinstance(sample, np.ndarray)
         if not sample.shape[1]:
             raise InputError(
                 "No feature is left besides the id, the label and the sensitive attribute. Add a "
                 "column, or name one that was left out with --categorical."
             )
-        mean, deviation = np.zeros(sample.shape[1]), np.ones(sample.shape[1])
-        if standardize:
-            mean, deviation = _moments(sample)
-        groups = len(graph.schema.groups) if sensitive_input else 0
-        return cls(columns, mean.tolist(), deviation.tolist(), groups)
+        mean, deviation = _moments(sample)
+        return cls(columns, mean.tolist(), deviation.tolist(), standardize)
 
     @property
     def sensitive_width(self) -> int:
@@ -56,36 +55,83 @@ class Encoding:
     def width(self) -> int:
         return len(self.mean) + self.sensitive_width
 
-    def transform(self, graph: Graph) -> tuple[Tensor, Tensor, Tensor]:
-        """`(nodes, width)` values, and the scale and shift that make them the network's input."""
-        features, spare = graph.features, self.sensitive_width
-        if isinstance(features, np.ndarray):
-            if self.columns is not None or features.shape[1] != len(self.mean):
-                raise self._mismatch(f"an array of {features.shape[1]} features")
-            values = np.pad(features, ((0, 0), (0, spare))) if spare else features
-        else:
-            from .table_encoding import encode_columns
+    @property
+    def names(self) -> list[str]:
+        """What each input is, such as `major = law`."""
+        return [name for _, name in self._inputs()]
 
-            if self.columns is None:
-                raise self._mismatch("a table")
-            values = encode_columns(features, self.columns, spare)
-        if spare:
-            if not graph.schema.sensitive:
-                raise InputError("This model takes the sensitive attribute as an input. Add it.")
-            values[:, -spare:] = self.indicators(graph.groups)
-        scale = 1 / np.array(self.deviation + [1] * spare)
-        shift = -np.array(self.mean + [0] * spare) * scale
-        return torch.from_numpy(values), torch.tensor(scale).float(), torch.tensor(shift).float()
+    @property
+    def sources(self) -> list[str]:
+        """The column that each input comes from."""
+        return [source for source, _ in self._inputs()]
+
+    def _inputs(self) -> list[tuple[str, str]]:
+        inputs = [(f"feature {place}",) * 2 for place in range(len(self.mean))]
+        if self.columns is not None:
+            from .table_encoding import input_names
+
+            inputs = [(c["name"], name) for c in self.columns for name in input_names(c)]
+        return inputs + [("the sensitive attribute",) * 2] * self.sensitive_width
+
+    @property
+    def scaling(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The scale and shift that make `values` the network's input."""
+        scale, shift = np.ones(self.width, np.float32), np.zeros(self.width, np.float32)
+        if self.standardize:
+            scale[: len(self.mean)] = np.reciprocal(self.deviation)
+            shift[: len(self.mean)] = -np.divide(self.mean, self.deviation)
+        return scale, shift
+
+    @property
+    def average(self) -> NDArray[np.float32]:
+        """The input of a node that is average in every way, and of unknown group."""
+        scale, shift = self.scaling
+        values = self.mean + [1 / max(self.groups, 1)] * self.sensitive_width
+        return np.array(values, np.float32) * scale + shift
+
+    def values(self, graph: Graph, rows: NDArray[Any] | None = None) -> NDArray[np.float32]:
+        """`(rows, width)` inputs before scaling. A matrix that needs no change is not copied."""
+        features, groups, spare = graph.features, graph.groups, self.sensitive_width
+        if spare and not graph.schema.sensitive:
+            raise InputError("This model takes the sensitive attribute as an input. Add it.")
+        if rows is not None:
+            features, groups = features[rows], groups[rows]
+        if not self.copies(graph):
+            return np.asarray(features)
+        ready = self._fits_as_it_is(graph)
+        out = allocate((len(features), self.width), np.float32, spill=graph.mapped and rows is None)
+        for start in range(0, len(out), _CHUNK):
+            span = slice(start, start + _CHUNK)
+            part = features[span] if ready else self._encode(features[span], graph)
+            out[span, : len(self.mean)] = part
+            if spare:
+                out[span, -spare:] = self.indicators(groups[span])
+        return out
+
+    def copies(self, graph: Graph) -> bool:
+        return not self._fits_as_it_is(graph) or self.sensitive_width > 0
+
+    def _encode(self, features: Any, graph: Graph) -> NDArray[np.float32]:
+        from .table_encoding import encode_columns
+
+        return encode_columns(as_table(features, graph.schema.features), self.columns or [])
+
+    def _fits_as_it_is(self, graph: Graph) -> bool:
+        names, width = list(graph.schema.features), graph.features.shape[1]
+        if self.columns is None or not names:
+            if names or self.columns is not None or width != len(self.mean):
+                own = "a table" if self.columns else f"an array of {len(self.mean)} features"
+                given = "a table" if names else f"an array of {width} features"
+                raise InputError(f"The model was trained on {own}, but this graph has {given}.")
+            return True
+        plain = [c["name"] for c in self.columns if c.get("center") == 0 and not c["empty"]]
+        return isinstance(graph.features, np.ndarray) and names == plain and width == len(self.mean)
 
     def indicators(self, groups: NDArray[np.int32]) -> NDArray[np.float32]:
         """The sensitive columns. A node of unknown group belongs equally to each."""
         table = np.vstack([np.eye(self.groups), np.full(self.groups, 1 / self.groups)])
         known = np.where(groups < self.groups, groups, -1)
         return table[:, -self.sensitive_width :].astype(np.float32)[known]
-
-    def _mismatch(self, given: str) -> InputError:
-        own = "a table" if self.columns is not None else f"an array of {len(self.mean)} features"
-        return InputError(f"The model was trained on {own}, but this graph has {given}.")
 
 
 def _moments(sample: NDArray[np.float32]) -> tuple[NDArray[Any], NDArray[Any]]:

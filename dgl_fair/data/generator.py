@@ -49,7 +49,7 @@ def generate_graph(
     standing = 0.5 - groups / (len(shares) - 1)
     merit = random.normal(size=nodes)
     ends = _links(random, groups, merit, int(nodes * mean_degree / 2), homophily)
-    indptr, indices = to_csc(*ends, nodes, directed=False)
+    indptr, indices = to_csc([ends], nodes, directed=False)
 
     sums = sum(np.bincount(a, merit[b], nodes) for a, b in (ends, ends[::-1]))
     friends = sums / np.maximum(sum(np.bincount(end, minlength=nodes) for end in ends), 1)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
+from functools import cached_property
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ..errors import InputError, check_rows
+from ..files import PathLike
 from .edges import subgraph
+from .features import as_table, take
 from .schema import MAX_NODES, Schema
 
 if TYPE_CHECKING:
@@ -22,9 +26,9 @@ ROLES = ("train", "validation", "test")
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """A graph with its node table. Make one with `read_graph` or `Graph.from_dgl`."""
+    """A graph with its node table. Make one with `read_graph`, `open_graph` or `Graph.from_dgl`."""
 
-    #: Typed columns, or a `(nodes, width)` float32 array.
+    #: Typed columns, or a `(nodes, width)` float32 array whose columns `schema` may name.
     features: pl.DataFrame | NDArray[np.float32]
     labels: NDArray[np.int32]  #: places in `schema.classes`, -1 where unknown
     groups: NDArray[np.int32]  #: places in `schema.groups`, -1 where unknown
@@ -37,10 +41,10 @@ class Graph:
     #: Each node's place in `ROLES`, or -1 for none, where the table has a split column.
     roles: NDArray[np.int32] | None = None
     #: What a user should know about how the tables were read.
-    notes: tuple[str, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = ()
+    verify_store: Callable[[], None] | None = None
 
     def __post_init__(self) -> None:
-        # The kernels read through these indices unchecked.
         count, edges = self.num_nodes, len(self.indices)
         if not 0 < count <= MAX_NODES:
             raise InputError(f"A graph needs from 1 to {MAX_NODES:,} nodes, not {count:,}.")
@@ -48,9 +52,16 @@ class Graph:
             raise InputError(f"Features, labels and groups must each have {count:,} rows.")
         if self.indptr[0] != 0 or self.indptr[-1] != edges or (np.diff(self.indptr) < 0).any():
             raise InputError("The graph's edge offsets are damaged.")
-        for rows in (self.indices, self.targets):
-            if rows is not None and len(rows) and not 0 <= rows.min() <= rows.max() < count:
-                raise InputError(f"The graph refers to a node outside 0 to {count - 1:,}.")
+        if not self.mapped:
+            self.verify()
+
+    def verify(self) -> None:
+        """Check every index, and a store's checksums. A store is spared this until it is needed."""
+        if self.verify_store is not None:
+            self.verify_store()
+        check_rows(self.indices, self.num_nodes)
+        if self.targets is not None:
+            check_rows(self.targets, self.num_nodes)
 
     def __repr__(self) -> str:
         scored = "" if self.targets is None else f", {len(self.targets):,} of them targets"
@@ -72,6 +83,12 @@ class Graph:
     def target_rows(self) -> NDArray[np.int64]:
         return np.arange(self.num_nodes) if self.targets is None else self.targets
 
+    @property
+    def mapped(self) -> bool:
+        """Whether it lives in files, as what is made of it then does."""
+        return isinstance(self.indices, np.memmap)
+
+    @cached_property
     def digest(self) -> str:
         """A SHA-256 of the edges, labels, groups and features, whatever files they came from."""
         digest = hashlib.sha256()
@@ -105,13 +122,14 @@ class Graph:
 
     def subgraph(self, rows: NDArray[np.int64]) -> Graph:
         """The ascending `rows` and the edges among them."""
-        features = self.features[rows]
+        self.verify()
+        features = take(self.features, rows, spill=self.mapped)
         if self.schema.similarity is None:
-            indptr, indices = subgraph(self.indptr, self.indices, rows)
+            indptr, indices = subgraph(self.indptr, self.indices, rows, spill=self.mapped)
         else:
             from .similarity import similarity_graph
 
-            indptr, indices = similarity_graph(features, self.schema.similarity)
+            indptr, indices = similarity_graph(as_table(features, self.schema.features), self.schema.similarity)
         return replace(
             self,
             features=features,
@@ -150,6 +168,12 @@ class Graph:
             groups=_renumber(self.groups, mine.groups, groups),
             schema=replace(mine, classes=schema.classes, groups=groups),
         )
+
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
+        """Write a store, which `dgl_fair.open_graph` opens at once however large it is."""
+        from .store import save_graph
+
+        save_graph(self, folder, overwrite=overwrite)
 
     @classmethod
     def from_dgl(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from .cells import tidy
+from .tables import Expected, read_chunks
 
 
 def read_ids(cells: pl.Series, where: str) -> pl.Series:
@@ -29,20 +30,31 @@ def read_ids(cells: pl.Series, where: str) -> pl.Series:
     return ids
 
 
-def locate(ids: pl.Series, cells: pl.Series) -> NDArray[np.int32]:
-    """The row that each cell names, or -1."""
-    if not ids.dtype.is_integer() or ids.dtype in (pl.UInt64, pl.Int128):
-        return _joined(ids.cast(pl.String), _spelled(cells))
-    ids = ids.cast(pl.Int64)
-    numbers = cells.cast(pl.Int64, strict=False) if not cells.dtype.is_float() else None
-    if numbers is None or numbers.has_nulls():
-        numbers = _whole_numbers(cells)
-    low, high = int(ids.min()), int(ids.max())  # type: ignore[arg-type]
-    if high - low > 4 * len(ids):
-        return _joined(ids, numbers)
-    table = np.full(high - low + 3, -1, np.int32)  # a slot for "unknown" at each end
-    table[ids.to_numpy() - (low - 1)] = np.arange(len(ids))
-    return table.take(numbers.fill_null(low - 1).to_numpy() - (low - 1), mode="clip")
+class Index:
+    """Finds the row that each cell names, or -1."""
+
+    def __init__(self, ids: pl.Series) -> None:
+        self.numeric = ids.dtype.is_integer() and ids.dtype not in (pl.UInt64, pl.Int128)
+        self._table: NDArray[np.int32] | None = None
+        if self.numeric:
+            values = ids.cast(pl.Int64).to_numpy()
+            self._before, span = int(values.min()) - 1, int(values.max()) - int(values.min())
+            if span <= 4 * len(ids):
+                self._table = np.full(span + 3, -1, np.int32)  # a slot for "unknown" at each end
+                self._table[values - self._before] = np.arange(len(ids))
+                return
+        self._names = pl.Enum(ids.cast(pl.String))  # a hash table that is built only once
+
+    def __call__(self, cells: pl.Series) -> NDArray[np.int32]:
+        if self.numeric:
+            numbers = cells.cast(pl.Int64, strict=False) if not cells.dtype.is_float() else None
+            cells = _whole_numbers(cells) if numbers is None or numbers.has_nulls() else numbers
+        if self._table is not None:
+            places = cells.fill_null(self._before).to_numpy() - self._before
+            return self._table.take(places, mode="clip")
+        text = cells.cast(pl.String) if self.numeric else _spelled(cells)
+        rows = text.cast(self._names, strict=False).to_physical().cast(pl.Int32)
+        return rows.fill_null(-1).to_numpy(writable=True)
 
 
 def find_ids(ids: Any, wanted: Any) -> NDArray[np.int64]:
@@ -54,13 +66,28 @@ def find_ids(ids: Any, wanted: Any) -> NDArray[np.int64]:
         wanted = pl.Series([str(value) for value in wanted], dtype=pl.String)
     if wanted.is_empty():
         raise InputError("The list of ids is empty.")
-    rows = locate(pl.Series(ids), wanted)
+    rows = Index(pl.Series(ids))(wanted)
     if len(unknown := np.flatnonzero(rows < 0)):
         raise InputError(
             f"The id {wanted[int(unknown[0])]!r} is not in the node table ({len(unknown):,} of "
             f"{len(rows):,} are not)."
         )
     return rows.astype(np.int64)
+
+
+def read_id_list(source: Any, ids: Any, name: str | None) -> pl.Series:
+    """A file of ids: one a line, or a table with the id column."""
+    index = Index(pl.Series(ids))
+
+    def is_header(first: pl.DataFrame) -> bool:
+        cells = first.transpose().to_series()
+        return len(cells) > 1 or (index(cells)[0] < 0 and not cells.str.contains(r"\d").any())
+
+    table = pl.concat(read_chunks(source, Expected("id", is_header=is_header)))
+    columns = [column for column in (name, "id") if column in table.columns]
+    if not columns and table.width > 1:
+        raise InputError(f"{source} has several columns, and none is named {name or 'id'!r}.")
+    return table[columns[0]] if columns else table.to_series() if table.width else pl.Series()
 
 
 def _spelled(cells: pl.Series) -> pl.Series:
@@ -80,8 +107,3 @@ def _whole_numbers(cells: pl.Series) -> pl.Series:
     )
     whole = floats.set(~exact.fill_null(False), None).cast(pl.Int64)
     return text.cast(pl.Int64, strict=False).fill_null(whole)
-
-
-def _joined(ids: pl.Series, cells: pl.Series) -> NDArray[np.int32]:
-    rows = pl.int_range(len(ids), dtype=pl.Int32, eager=True)
-    return cells.replace_strict(ids, rows, default=-1).to_numpy(writable=True)

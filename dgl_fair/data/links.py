@@ -1,5 +1,6 @@
 """An edge table to pairs of rows of the node table."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,45 +8,53 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .ids import locate
-from .tables import describe, is_unnamed, read_rows, with_header
+from .ids import Index
+from .tables import Expected, describe, is_unnamed, read_chunks
 
 _END_NAMES = [("source", "target"), ("src", "dst"), ("from", "to")]
 _SAMPLE = 1000
 
 
-def read_links(source: Any, ids: pl.Series, notes: list[str]) -> list[NDArray[np.int32]]:
-    where = describe(source, "edge")
-    table, named = read_rows(source, "edge")
-    if not named and len(table) and _is_header(table[:1], ids):
-        table = with_header(table, where)
-    if table.is_empty():
-        return [np.empty(0, np.int32)] * 2
-    names = _end_columns(table, ids, where)
-    if table.width > 2:
-        notes.append(f"Edges run from {names[0]!r} to {names[1]!r}; other columns are left out.")
-    ends = [locate(ids, table[name]) for name in names]
-    if min(end.min() for end in ends) < 0:
-        unknown = np.flatnonzero((ends[0] < 0) | (ends[1] < 0))
-        row = int(unknown[0])
-        value = table[names[0] if ends[0][row] < 0 else names[1]][row]
-        hint = "" if ids.name else " Without --id, a node's id is its row number from 0."
-        raise InputError(
-            f"Edge {row + 1:,} of {where} names {'no node' if value is None else repr(value)}, which "
-            f"is not in the node table ({len(unknown):,} edges are like that). Add the nodes or "
-            f"remove the edges.{hint}"
-        )
-    return ends
+def read_links(
+    source: Any, ids: pl.Series, notes: list[str]
+) -> Iterator[tuple[NDArray[np.int32], NDArray[np.int32]]]:
+    """Sources and targets, a chunk at a time."""
+    where, locate = describe(source, "edge"), Index(ids)
+    expected = Expected(
+        "edge",
+        is_header=lambda first: _is_header(first, locate),
+        number_type=lambda _: pl.Int64 if locate.numeric else None,
+    )
+    names, before = list[str](), 0
+    for table in read_chunks(source, expected):
+        if table.is_empty():
+            continue
+        if not names:
+            names = _end_columns(table, locate, where)
+            if table.width > 2:
+                notes.append(f"Edges run from {names[0]!r} to {names[1]!r}; the rest is left out.")
+        sources, targets = (locate(table[name]) for name in names)
+        if min(sources.min(), targets.min()) < 0:
+            row = int(np.argmax((sources < 0) | (targets < 0)))
+            value = table[names[0] if sources[row] < 0 else names[1]][row]
+            hint = "" if ids.name else " Without --id, a node's id is its row number from 0."
+            raise InputError(
+                f"Edge {before + row + 1:,} of {where} names "
+                f"{'no node' if value is None else repr(value)}, which is not in the node table. "
+                f"Add the node or remove the edge.{hint}"
+            )
+        before += len(table)
+        yield sources, targets
 
 
-def _is_header(first: pl.DataFrame, ids: pl.Series) -> bool:
+def _is_header(first: pl.DataFrame, locate: Index) -> bool:
     cells = pl.Series(first.row(0), dtype=pl.String).drop_nulls().str.strip_chars()
     if first.item(0, 0) is None and first.width > 2:  # the corner above pandas' index
         return True
-    return bool((locate(ids, cells) < 0).all()) and not cells.cast(pl.Float64, strict=False).count()
+    return bool((locate(cells) < 0).all()) and not cells.cast(pl.Float64, strict=False).count()
 
 
-def _end_columns(table: pl.DataFrame, ids: pl.Series, where: str) -> list[str]:
+def _end_columns(table: pl.DataFrame, locate: Index, where: str) -> list[str]:
     """The columns named like ends, or else the first two that hold the most node ids."""
     names = [name for name in table.columns if not is_unnamed(name)]
     if len(names) < 2:
@@ -57,9 +66,9 @@ def _end_columns(table: pl.DataFrame, ids: pl.Series, where: str) -> list[str]:
     if len(names) == 2:
         return names
     sample = table.head(_SAMPLE)
-    found = [name for name in names if (locate(ids, sample[name]) >= 0).mean() > 0.5]
+    found = [name for name in names if (locate(sample[name]) >= 0).mean() > 0.5]
     if len(found) > 2:  # a weight or a counter can pass for a small id
-        steps = {name: np.diff(locate(ids, sample[name])) for name in found}
+        steps = {name: np.diff(locate(sample[name])) for name in found}
         if (
             (steps[found[0]] == 1).all()
             or not steps[found[0]].any()

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .encoding import Encoding
+from .features import as_table
 from .graph import Graph
 
 #: The population stability index above which a shift is customarily called large.
@@ -14,14 +15,13 @@ LARGE_RISE = 0.05
 _MOST_ROWS = 100_000
 
 
-def profile(graph: Graph, encoding: Encoding, scores: Any) -> dict[str, Any]:
+def profile(graph: Graph, encoding: Encoding) -> dict[str, Any]:
     """Summaries of the training graph to store with the model. None describes a single node."""
     return {
         "nodes": graph.num_nodes,
         "edges": graph.num_edges,
-        "sha256": graph.digest(),
-        "degrees": _histogram(np.diff(graph.indptr)[graph.target_rows]),
-        "scores": _histogram(scores[:, -1]),
+        "sha256": graph.digest,
+        "degrees": histogram(np.diff(graph.indptr)[graph.target_rows]),
         "columns": _columns(graph, encoding),
     }
 
@@ -39,7 +39,7 @@ def drift(then: dict[str, Any], graph: Graph, encoding: Encoding, scores: Any) -
     }
 
 
-def _histogram(values: Any) -> dict[str, Any]:
+def histogram(values: Any) -> dict[str, Any]:
     edges = np.unique(np.quantile(values, np.arange(1, 10) / 10).round(3))
     return {
         "mean": float(values.mean()),
@@ -67,7 +67,8 @@ def _columns(graph: Graph, encoding: Encoding) -> dict[str, dict[str, float]]:
     from .cells import category_keys
 
     rows = graph.target_rows
-    table: Any = graph.features[rows[:: 1 + len(rows) // _MOST_ROWS]]
+    sample = graph.features[rows[:: 1 + len(rows) // _MOST_ROWS]]
+    table = as_table(sample, graph.schema.features)
     shares = {}
     for column in encoding.columns:
         cells = table[column["name"]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,14 @@ import polars as pl
 from ..errors import InputError, suggest
 from .cells import infer, parse, tidy
 from .edges import to_csc
+from .features import packed
+from .frames import bounded
 from .graph import Graph
 from .ids import read_ids
 from .links import read_links
 from .schema import Schema
 from .table_encoding import kind_of
-from .tables import describe, is_unnamed, read_rows, with_header
+from .tables import Expected, describe, is_unnamed, read_chunks
 from .targets import read_groups, read_labels, read_roles
 
 Names = str | Sequence[str]
@@ -39,6 +42,8 @@ def read_graph(
     schema: Schema | None = None,
 ) -> Graph:
     """Read a node table and an edge table: CSV, TSV, text, gzip, Parquet, xlsx or frames.
+
+    A path may be a pattern that matches a table's parts, such as `people/*.parquet`.
 
     Args:
         id: The column that edges refer to. Without it, a node's id is its row number from 0.
@@ -91,14 +96,17 @@ def read_graph(
         schema, classes=classes, groups=names, features={c.name: kind_of(c) for c in features}
     )
 
+    roles = read_roles(table[split_column]) if split_column else None
+    matrix = packed(features)
+    del table
     if schema.similarity is None:
-        structure = to_csc(*read_links(edges, ids, notes), len(table), directed=schema.directed)
+        del features
+        structure = to_csc(read_links(edges, ids, notes), len(ids), directed=schema.directed)
     else:
         from .similarity import similarity_graph
 
         structure = similarity_graph(features, schema.similarity)
-    roles = read_roles(table[split_column]) if split_column else None
-    return Graph(features, labels, groups, *structure, schema, ids, roles=roles, notes=tuple(notes))
+    return Graph(matrix, labels, groups, *structure, schema, ids, roles=roles, notes=tuple(notes))
 
 
 def _listed(values: Any) -> list[Any]:
@@ -120,11 +128,19 @@ def _node_table(
     if wrong := [n for n, points in schema.cuts.items() if n not in schema.sensitive or not points]:
         raise InputError(f"--cut needs a sensitive column and some points, unlike {wrong[0]!r}.")
     needed = [*_listed(schema.id), *schema.features] if saved else roles + schema.categorical
-    table, named = read_rows(source, "node", needed + others)
-    table = table if named else with_header(table, where)
+    text = {*roles, *schema.categorical, *others}
+    text |= {name for name, kind in schema.features.items() if kind != "number"}
+    expected = Expected(
+        "node", needed + others, number_type=lambda name: None if name in text else pl.Float64
+    )
+    chunks = read_chunks(source, expected)
+    first = next(chunks)
+    if not first.width:
+        raise InputError(f"{where} is empty.")
     for name in needed + others:
-        if name not in table.columns:
-            raise InputError(f"{where} has no column {name!r}. {suggest(name, table.columns)}")
+        if name not in first.columns:
+            raise InputError(f"{where} has no column {name!r}. {suggest(name, first.columns)}")
+    table = pl.concat(bounded(chain([first], chunks)), how="vertical_relaxed", rechunk=False)
     if table.is_empty():
         raise InputError(f"{where} has no rows.")
     if schema.label not in table.columns:

@@ -7,6 +7,8 @@ MAX_NODES = 2**31 - 1
 MAX_CLASSES = 100
 MAX_GROUPS = 64
 MAX_COLUMNS = 20_000
+MAX_INPUTS = 50_000  #: columns, once each category has its own
+MAX_LINE = 1 << 20
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def similar_pairs(points: NDArray[Any], threshold: float) -> tuple[NDArray[Any],
 
 def similarity_graph(features: Any, threshold: float) -> CSC:
     """Undirected edges over the feature columns, each standardised on these rows."""
-    points = encode_columns(features, fit_columns(features, center=True), spare=0).astype(float)
+    points = encode_columns(features, fit_columns(features, center=True)).astype(float)
     deviation = points.std(0)
     points = np.pad(points[:, deviation > 0] / deviation[deviation > 0], ((0, 0), (0, 1)))
-    return to_csc(*similar_pairs(points, threshold), len(points), directed=False)
+    return to_csc([similar_pairs(points, threshold)], len(points), directed=False)

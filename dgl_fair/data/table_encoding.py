@@ -7,12 +7,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ..errors import InputError, suggest
-from ..kernels.memory import empty
 from .cells import category_keys, parse
+from .features import far_from_zero
+from .schema import MAX_INPUTS
 
 #: A column's commonest values get an input each, if this many training nodes share them.
 MOST_CATEGORIES, FEWEST_NODES = 64, 5
-_ROWS = 1 << 15
 
 
 def fit_columns(table: pl.DataFrame, *, center: bool) -> list[dict[str, Any]]:
@@ -28,10 +28,11 @@ def fit_columns(table: pl.DataFrame, *, center: bool) -> list[dict[str, Any]]:
         else:
             numbers = _numbers(cells)
             mean = float(numbers.mean() or 0)  # type: ignore[arg-type]
-            # Centring in float64 keeps the digits of large values, such as timestamps.
-            indicator = numbers.drop_nulls().is_in([0.0, 1.0]).all()
-            column |= {"fill": mean, "center": mean if center and not indicator else 0.0}
+            far = center and numbers.count() and far_from_zero(numbers.min(), numbers.max())
+            column |= {"fill": mean, "center": mean if far else 0.0}
         columns.append(column)
+    if (width := sum(len(input_names(column)) for column in columns)) > MAX_INPUTS:
+        raise InputError(f"The columns make {width:,} inputs, past {MAX_INPUTS:,}. Drop some.")
     return columns
 
 
@@ -55,24 +56,17 @@ def input_names(column: dict[str, Any]) -> list[str]:
     return values + [f"{name} is empty"] * column["empty"]
 
 
-def encode_columns(
-    table: pl.DataFrame, columns: list[dict[str, Any]], spare: int
-) -> NDArray[np.float32]:
-    """The inputs, followed by `spare` columns that are left for the caller to fill."""
-    out = empty(len(table), sum(len(input_names(c)) for c in columns) + spare).numpy()
-    sources = [_source(table, column) for column in columns]
-    for start in range(0, len(table), _ROWS):  # a few rows at a time stay in cache
-        rows, at = out[start : start + _ROWS], 0
-        for column, (values, missing) in zip(columns, sources, strict=True):
-            part = values[start : start + _ROWS, None]
-            if "categories" in column:
-                part = part == np.arange(len(column["categories"]))
-            rows[:, at : at + part.shape[1]] = part
-            at += part.shape[1]
-            if column["empty"]:
-                rows[:, at] = missing[start : start + _ROWS]
-                at += 1
-    return out
+def encode_columns(table: pl.DataFrame, columns: list[dict[str, Any]]) -> NDArray[np.float32]:
+    """`(rows, inputs)`, with each input's values side by side in memory."""
+    out = np.empty((sum(len(input_names(c)) for c in columns), len(table)), np.float32)
+    inputs = iter(out)
+    for column in columns:
+        values, missing = _source(table, column)
+        for place in range(len(column["categories"])) if "categories" in column else [None]:
+            next(inputs)[:] = values if place is None else values == place
+        if column["empty"]:
+            next(inputs)[:] = missing
+    return out.T
 
 
 def _source(table: pl.DataFrame, column: dict[str, Any]) -> tuple[NDArray[Any], NDArray[Any]]:

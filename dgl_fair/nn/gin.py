@@ -2,6 +2,7 @@ import torch
 from torch import Tensor, nn
 
 from ..kernels.convolve import convolve, update
+from ..kernels.gather import Gather
 from ..sampling.block import Block
 from .layer import Layer, Table
 from .weight import Weight
@@ -35,7 +36,10 @@ class GINConv(Layer):
         self.weight = Weight(out_feats, out_feats, normalized=lipschitz != "none")
         self.neighbor_scale = neighbor_scale
 
+    def mix(self, block: Block, table: Table) -> Gather:
+        return table.gather(block, neighbor_weight=block.dst_degrees * self.neighbor_scale)
+
     def propagate(self, block: Block, table: Table) -> Tensor:
-        gather = table.gather(block, neighbor_weight=block.dst_degrees * self.neighbor_scale)
+        gather = self.mix(block, table)
         inner = convolve(table.values, gather, self.inner_weight(), self.inner_bias, relu=True)
         return update(inner, self.weight(), self.bias, relu=self.relu)

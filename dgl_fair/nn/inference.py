@@ -29,6 +29,12 @@ def infer(network: Network, blocks: Sequence[Block], table: Table) -> Iterator[O
         yield network.read_out(states)
 
 
+def working_bytes(network: Network, blocks: Sequence[Block], table: Table) -> int:
+    """What `infer` holds on the device, allowing for states of twice the hidden width."""
+    states = sum(len(block.dst) for block in blocks[:-1]) * 8 * network.shape.hidden
+    return states + table.values.nbytes
+
+
 def _whole_layer(layer: Layer, block: Block, table: Table, device: torch.device) -> Tensor:
     out = None
     for start, chunk in _chunks(block, device):

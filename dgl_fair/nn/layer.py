@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..kernels.gather import Gather
+from ..kernels.pages import allocate
 from ..sampling.block import Block
 
 LIPSCHITZ = ("self", "all", "none")
@@ -28,6 +29,17 @@ class Table(NamedTuple):
         if self.scale is None or self.shift is None:
             return self.values
         return torch.addcmul(self.shift[:, None], self.values, self.scale[:, None])
+
+    def rows(self, rows: Tensor) -> "Table":
+        return self._replace(values=self.values[0].index_select(0, rows)[None])
+
+    def rounded(self) -> "Table":
+        """In bfloat16, which is scaled first: it has too few digits for a year or a price."""
+        assert self.scale is not None
+        values = torch.from_numpy(allocate(self.values.shape, "int16")).view(torch.bfloat16)
+        for out, part in zip(values.split(4096, 1), self.values.split(4096, 1), strict=True):
+            out.copy_(self._replace(values=part).dense())
+        return Table(values, torch.ones_like(self.scale), torch.zeros_like(self.scale))
 
     def to(self, device: torch.device) -> "Table":
         return Table(*(part if part is None else part.to(device) for part in self))  # type: ignore[arg-type]

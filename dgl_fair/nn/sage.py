@@ -2,6 +2,7 @@ import torch
 from torch import Tensor
 
 from ..kernels.convolve import convolve
+from ..kernels.gather import Gather
 from ..sampling.block import Block
 from .layer import Layer, Table
 from .weight import Weight
@@ -24,7 +25,9 @@ class SAGEConv(Layer):
         self.self_weight = Weight(in_feats, out_feats, normalized=lipschitz != "none")
         self.neighbor_weight = Weight(in_feats, out_feats, normalized=lipschitz == "all")
 
+    def mix(self, block: Block, table: Table) -> Gather:
+        return table.gather(block, concat=True)
+
     def propagate(self, block: Block, table: Table) -> Tensor:
         weight = torch.cat([self.self_weight(), self.neighbor_weight()])
-        gather = table.gather(block, concat=True)
-        return convolve(table.values, gather, weight, self.bias, relu=self.relu)
+        return convolve(table.values, self.mix(block, table), weight, self.bias, relu=self.relu)

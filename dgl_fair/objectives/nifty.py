@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ..kernels.sample import thin
 from ..nn.layer import Table
 from ..nn.network import Network, Output
 from ..sampling.block import Block
@@ -22,29 +24,31 @@ class Views:
 
     feature_noise: float  #: pₙ, the chance that a column is perturbed
     edge_drop: float  #: pₑ, the chance that an edge is dropped
+    width: int
     sensitive: int  #: how many of the table's last columns give the group
 
-    def __call__(
-        self, blocks: list[Block], table: Table, random: np.random.Generator
-    ) -> tuple[list[Block], Table]:
-        assert table.scale is not None and table.shift is not None
-        views, width = 2 + bool(self.sensitive), table.values.shape[2]
-        plain = width - self.sensitive
-        scale, shift = np.ones((views, width), np.float32), np.zeros((views, width), np.float32)
+    def draw(self, random: np.random.Generator) -> NDArray[np.float32]:
+        """`(2, views, width)`: each view's scale and shift of the inputs."""
+        noise = np.zeros((2, 2 + bool(self.sensitive), self.width), np.float32)
+        (scale, shift), plain = noise, self.width - self.sensitive
+        scale[:] = 1
         shift[1, :plain] = (random.random(plain) < self.feature_noise) * random.normal(size=plain)
         if self.sensitive == 1:
             scale[2, -1], shift[2, -1] = -1, 1
         elif self.sensitive:  # with more than two groups, everyone is put into one of them
             scale[2, plain:], shift[2, plain + random.integers(self.sensitive)] = 0, 1
-        times, plus = (torch.from_numpy(part).to(table.scale) for part in (scale, shift))
-        table = Table(table.values, table.scale * times, table.shift * times + plus)
-        return [self._thin(block, views, random) for block in blocks], table
+        return noise
 
-    def _thin(self, block: Block, views: int, random: np.random.Generator) -> Block:
-        edges = len(block.indices)
-        keep = np.ones((views, edges), np.bool_)
-        keep[1, random.choice(edges, random.binomial(edges, self.edge_drop), replace=False)] = False
-        return block._replace(keep=torch.from_numpy(keep).to(block.indices.device))
+    def __call__(
+        self, blocks: list[Block], table: Table, noise: Tensor, key: Tensor
+    ) -> tuple[list[Block], Table]:
+        assert table.scale is not None and table.shift is not None
+        scale, shift = noise
+        thinned = [
+            block._replace(keep=thin(block.indices, len(scale), self.edge_drop, key + layer))
+            for layer, block in enumerate(blocks)
+        ]
+        return thinned, Table(table.values, table.scale * scale, table.shift * scale + shift)
 
 
 class Agreement(Term):

@@ -7,10 +7,8 @@ import torch
 from numpy.typing import NDArray
 
 from ..nn.decision import Decision
-from ..nn.inference import infer
 from ..nn.network import Network
 from ..objectives.rates import Rates
-from ..sampling.neighbors import exact_blocks, sample_blocks
 from ..sampling.seeds import equal_shares
 from .calibration import calibrate, log_softmax
 from .loss import budget_of, operating_offset
@@ -39,7 +37,7 @@ class Check:
     def __init__(self, problem: Problem, options: Options, *, final: bool) -> None:
         self.problem, self.options = problem, options
         graph, random = problem.graph, np.random.default_rng([options.seed, 2])
-        self.exact = final or len(graph.indices) <= _LARGE
+        self.exact = final or problem.shape.mean_degree * graph.num_nodes <= _LARGE
         most = _FINAL_NODES if self.exact else _INTERIM_NODES
 
         def some(rows: NDArray[Any], count: int) -> NDArray[Any]:
@@ -55,19 +53,12 @@ class Check:
         self.labels = graph.labels[held]
         labels, groups = (torch.from_numpy(c[nodes]).long() for c in (graph.labels, graph.groups))
         self.rates = Rates(options.criterion, labels, groups, len(problem.priors), len(pools))
-        seeds = torch.from_numpy(nodes)
-        if self.exact and any(options.fanouts):
-            everyone = len(nodes) == graph.num_nodes
-            self.blocks = exact_blocks(
-                problem.structure, None if everyone else seeds, options.layers
-            )
-        else:
-            self.blocks = sample_blocks(problem.structure, seeds, options.fanouts, options.seed)
+        self.nodes = torch.from_numpy(nodes)
 
     @torch.no_grad()
     def __call__(self, network: Network) -> Result:
         options, priors = self.options, self.problem.priors
-        outputs = infer(network, self.blocks, self.problem.table)
+        outputs = self.problem.feed.outputs(network, self.nodes, exact=self.exact)
         embedding = torch.cat([output.embedding[0].cpu() for output in outputs])
         held = embedding.index_select(0, self.held)
         offset = operating_offset(torch.from_numpy(priors), options.threshold)

@@ -1,26 +1,41 @@
 """A `Graph` as the tensors that networks and samplers take."""
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ..data.encoding import Encoding
 from ..data.graph import Graph
-from ..errors import InputError
 from ..nn.layer import Table
 from ..sampling.block import Block
+from ..sampling.neighbors import exact_blocks
+
+
+class Surroundings(NamedTuple):
+    """All that the exact scores of a graph's targets depend on."""
+
+    blocks: list[Block]
+    table: Table
+    groups: NDArray[np.int32]  #: of the table's rows
+
+
+def surroundings(graph: Graph, encoding: Encoding, fanouts: Sequence[int]) -> Surroundings:
+    whole = structure(graph)
+    targets = None if graph.targets is None else torch.from_numpy(graph.targets)
+    blocks, nodes = exact_blocks(whole, targets, fanouts)
+    if blocks[0] is whole:
+        graph.verify()
+    rows = None if nodes is None else nodes.numpy()
+    groups = graph.groups if rows is None else graph.groups[rows]
+    return Surroundings(blocks, scaled(encoding.values(graph, rows), encoding), groups)
 
 
 def structure(graph: Graph) -> Block:
     return Block.whole(torch.from_numpy(graph.indptr), torch.from_numpy(graph.indices))
 
 
-def encoded(graph: Graph, encoding: Encoding) -> Table:
-    return Table(*(part[None] for part in encoding.transform(graph)))
-
-
-def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError(
-            f"device is cuda, but torch {torch.__version__} sees no GPU. Use --device cpu, or "
-            "install a CUDA build of torch on a machine that has one."
-        )
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+def scaled(values: NDArray[Any], encoding: Encoding) -> Table:
+    return Table(*(torch.from_numpy(part)[None] for part in (values, *encoding.scaling)))

@@ -2,104 +2,125 @@
 
 import math
 import time
-from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from ..errors import InputError
 from ..kernels.memory import release
 from ..nn.network import Network
 from .checks import Check, Result
+from .optimizer import flattened
 from .options import Options
 from .problem import Problem
-from .selection import Selection
+from .selection import Selection, score
 from .stepper import Stepper
+from .world import World
 
 Row = dict[str, Any]
+
+
+@dataclass
+class Progress:
+    """All that a run has to remember besides tensors."""
+
+    step: int = 0
+    history: list[Row] = field(default_factory=list)
+    #: Of the epoch under way.
+    seconds: float = 0.0
+    validation_seconds: float = 0.0
+    validation_loss: float | None = None
 
 
 class Training:
     """Steps, grouped into epochs, with checks on the validation labels between them."""
 
-    def __init__(self, problem: Problem, options: Options) -> None:
-        self.problem, self.options = problem, options
-        self.stepper = Stepper(problem, options)
-        self.selection, self.history, self.step = Selection(), list[Row](), 0
-        self.validated = len(problem.validation) > 0
-        self.check = Check(problem, options, final=False) if self.validated else None
-        self.epoch_steps = math.ceil(len(problem.train) / options.batch_size)
+    def __init__(self, problem: Problem, options: Options, world: World) -> None:
+        self.problem, self.options, self.world = problem, options, world
+        self.stepper = Stepper(problem, options, world)
+        self.progress, self.selection = Progress(), Selection()
+        self.best_weights = self.stepper.average_weights.clone()
+        #: Each term's sum over this epoch, and since the last check.
+        self.sums = self.stepper.shares.new_zeros(2, len(self.stepper.terms))
+        self.check = Check(problem, options, final=False) if len(problem.validation) else None
+        self.epoch_steps = math.ceil(len(problem.train) / (options.batch_size * world.size))
         #: Steps between checks, and in all where that is known beforehand.
         self.interval, self.total = self.epoch_steps, None
         if options.epochs is not None:
             self.total = options.epochs * self.epoch_steps
-        elif self.validated:
+        elif self.check:
             self.interval = min(max(self.epoch_steps, 10), 250)
         else:  # nothing to stop by: about what validation chooses on a graph of this size
             self.total = min(max(20 * self.epoch_steps, 60), 2_000)
-        self._since_check = list[torch.Tensor]()
 
     @property
     def finished(self) -> bool:
         if self.total is not None:
-            return self.step >= self.total
-        return self.selection.exhausted(self.step, self.interval)
+            return self.progress.step >= self.total
+        return self.selection.exhausted(self.progress.step, self.interval, self.world.size)
 
-    def epoch(self, on_step: Callable[[], None]) -> Row:
-        """Train to the end of an epoch, or of training, and return its row of the history."""
-        losses, validation_loss = [], None
-        start, checking = time.perf_counter(), 0.0
-        while len(losses) < self.epoch_steps and not self.finished:
-            losses.append(self.stepper(self.step))
-            self._since_check.append(losses[-1])
-            self.step += 1
-            if self.validated and self.step % self.interval == 0:
-                checking -= time.perf_counter()
-                validation_loss = self._validate()
-                checking += time.perf_counter()
-            on_step()
-        means = self._mean(losses)
-        row = {
-            "epoch": len(self.history) + 1,
-            "steps": len(losses),
-            "seconds": time.perf_counter() - start - checking,
-            "loss": float(means @ self.stepper.weights),
-            **{
-                f"{name}_loss": mean
-                for name, mean in zip(self.stepper.terms, means.tolist(), strict=True)
-            },
-            "validation_loss": validation_loss,
-            "validation_seconds": checking,
-        }
-        self.history.append(row)
-        return row
+    def advance(self) -> Row | None:
+        """Take a step. At the end of an epoch, or of training, return its row of the history."""
+        progress, start = self.progress, time.perf_counter()
+        self.sums += self.stepper(progress.step)
+        progress.step += 1
+        checks = self.check and progress.step % self.interval == 0
+        if checks or progress.step % self.epoch_steps == 0:
+            self._refuse_divergence()  # which also waits for the device
+        progress.seconds += (checking := time.perf_counter()) - start
+        if checks:
+            progress.validation_loss = self._validate()
+            progress.validation_seconds += time.perf_counter() - checking
+        return self._end_epoch() if progress.step % self.epoch_steps == 0 or self.finished else None
 
-    def result(self, *, best: bool = True) -> tuple[Network, Result]:
+    def result(self, *, best: bool) -> tuple[Network, Result]:
         """The best model so far, or the present one, calibrated and pinned by exact prediction."""
         network = deepcopy(self.stepper.average)
-        if best and self.selection.weights is not None:
-            network.load_state_dict(self.selection.weights)
+        if best and self.selection.best < math.inf:
+            flattened(network.parameters()).copy_(self.best_weights)
         result = Check(self.problem, self.options, final=True)(network)
         release()
         return network, result
 
+    def state(self) -> dict[str, Tensor]:
+        return self.stepper.state() | {"best": self.best_weights, "sums": self.sums}
+
     def _validate(self) -> float:
         """Offer the model by its loss, with the task's part measured on the validation labels."""
         assert self.check is not None
-        stepper, parts = self.stepper, self._mean(self._since_check)
-        result = self.check(stepper.average)
-        parts = parts * parts.new_tensor([term.selects for term in stepper.terms.values()])
+        stepper, result = self.stepper, self.check(self.stepper.average)
+        selects = self.sums.new_tensor([term.selects for term in stepper.terms.values()])
+        parts = self.sums[1] * selects / self.interval
         parts[0] = result.loss
-        self.selection.offer(stepper.average, self.step, float(parts @ stepper.weights), result)
-        self._since_check.clear()
+        self.sums[1] = 0
+        agreed = self.world.gather(score(float(parts @ stepper.shares), result))[0]
+        if self.selection.offer(agreed, self.progress.step):
+            self.best_weights.copy_(stepper.average_weights)
         return result.loss
 
-    def _mean(self, losses: list[torch.Tensor]) -> torch.Tensor:
-        means = torch.stack(losses).mean(0)
-        if not means.isfinite().all():
+    def _end_epoch(self) -> Row:
+        done, names = self.progress, self.stepper.terms
+        steps = (done.step - 1) % self.epoch_steps + 1
+        means = self.sums[0] / steps
+        row = {
+            "epoch": len(done.history) + 1,
+            "steps": steps,
+            "seconds": done.seconds,
+            "loss": float(means @ self.stepper.shares),
+            **{f"{name}_loss": mean for name, mean in zip(names, means.tolist(), strict=True)},
+            "validation_loss": done.validation_loss,
+            "validation_seconds": done.validation_seconds,
+        }
+        done.history.append(row)
+        self.progress, self.sums[0] = Progress(done.step, done.history), 0
+        return row
+
+    def _refuse_divergence(self) -> None:
+        if not torch.isfinite(self.sums.sum() + self.stepper.average_weights.square().sum()):
             raise InputError(
-                f"The loss stopped being a number by step {self.step:,}. Lower learning_rate "
-                f"(now {self.options.learning_rate:g})."
+                f"Training diverged by step {self.progress.step:,}: the loss is no longer a "
+                f"number. Lower learning_rate (now {self.options.learning_rate:g})."
             )
-        return means

@@ -80,6 +80,8 @@ class Options:
     validation_size: float = _option(0.2, float, "The share of labels held out.", "[0, 1)")
     sampler: Any = _option("fast", ("fast", "dgl"), "Ours or DGL's; in Python, any DGL sampler.")
     device: str = _option("auto", ("auto", "cpu", "cuda"), "Where to train.")
+    precision: str = _option("float32", ("float32", "bfloat16"), "Of the features in training.")
+    cuda_graph: bool = _option(False, bool, "Whether to replay each step as one CUDA graph.")
     seed: int = _option(0, int, "Fixes the split, the weights and the samples.", "[0, 4294967295]")
 
     @classmethod
@@ -104,6 +106,11 @@ class Options:
         object.__setattr__(self, "fanout", _checked_fanout(self.fanout, self.layers))
         if self.threshold is not None and self.positive_rate is not None:
             raise InputError("Give threshold or positive_rate, not both.")
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON would hold them: any sampler object counts as `dgl`."""
+        given = {option.name: getattr(self, option.name) for option in fields(self)}
+        return given if isinstance(self.sampler, str) else given | {"sampler": "dgl"}
 
     @property
     def fanouts(self) -> list[int]:

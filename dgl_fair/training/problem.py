@@ -1,19 +1,23 @@
 """A training graph, checked and made ready for the loop."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from ..data.encoding import Encoding
 from ..data.graph import Graph
+from ..data.partitions import RemoteGraph
+from ..data.profile import profile
 from ..data.splits import hold_out
 from ..errors import InputError
-from ..nn.layer import Table
 from ..nn.network import Shape
-from ..sampling.block import Block
-from .inputs import choose_device, encoded, structure
+from .devices import choose_device
+from .feeds import Feed, LocalFeed
+from .inputs import scaled, structure
+from .world import World
 from .options import Options
 
 
@@ -22,24 +26,24 @@ class Problem:
     graph: Graph
     encoding: Encoding
     shape: Shape
-    structure: Block
-    table: Table
+    device: torch.device
+    feed: Feed
+    profile: dict[str, Any]  #: summaries of the graph, to save with the model
     train: NDArray[Any]  #: the rows whose labels the loss sees
     validation: NDArray[Any]
     labels: NDArray[np.int64]  #: of every node, but -1 outside `train`
     priors: NDArray[np.float64]  #: each class's share of `train`
 
     @classmethod
-    def prepare(cls, graph: Graph, options: Options) -> "Problem":
+    def prepare(cls, graph: Graph, options: Options, world: World) -> "Problem":
         train, validation = hold_out(graph, options.validation_size, options.seed)
         labels = np.full(graph.num_nodes, -1)
         labels[train] = graph.labels[train]
         counts = np.bincount(labels[train], minlength=len(graph.schema.classes))
         _check_labels(graph, counts, options)
         _check_groups(graph, options)
-        encoding = Encoding.fit(
-            graph, sensitive_input=options.sensitive_input, standardize=options.standardize
-        )
+        device = choose_device(options.device)
+        encoding, feed, summary = _source(graph, options, device, world)
         shape = Shape(
             width=encoding.width,
             hidden=options.hidden,
@@ -47,17 +51,36 @@ class Problem:
             fanouts=options.fanouts,
             lipschitz=options.lipschitz,
             dropout=options.dropout,
-            mean_degree=len(graph.indices) / graph.num_nodes,
+            mean_degree=summary["degrees"]["mean"],
         )
-        table = encoded(graph, encoding).to(choose_device(options.device))
         priors = counts / len(train)
-        return cls(
-            graph, encoding, shape, structure(graph), table, train, validation, labels, priors
-        )
+        return cls(graph, encoding, shape, device, feed, summary, train, validation, labels, priors)
 
     @property
     def num_groups(self) -> int:
         return len(self.graph.schema.groups)
+
+
+def _source(
+    graph: Graph, options: Options, device: torch.device, world: World
+) -> tuple[Encoding, Feed, dict[str, Any]]:
+    groups = len(graph.schema.groups) if options.sensitive_input else 0
+    if isinstance(graph, RemoteGraph):
+        from .remote import RemoteFeed
+
+        encoding = replace(graph.encoding, standardize=options.standardize, groups=groups)
+        return encoding, RemoteFeed(graph, encoding, options, device), graph.profile
+    graph.verify()
+    encoding = replace(Encoding.fit(graph, standardize=options.standardize), groups=groups)
+    if world.size > 1 and encoding.copies(graph):
+        values = world.share(
+            lambda folder: np.save(folder / "values.npy", encoding.values(graph)),
+            lambda folder: np.load(folder / "values.npy", mmap_mode="c"),
+        )
+    else:
+        values = encoding.values(graph)
+    feed = LocalFeed(structure(graph), scaled(values, encoding), options, device)
+    return encoding, feed, profile(graph, encoding)
 
 
 def _check_labels(graph: Graph, counts: NDArray[Any], options: Options) -> None:

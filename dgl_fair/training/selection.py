@@ -1,35 +1,32 @@
 """Which model to keep, and when to stop looking for a better one."""
 
 import math
-from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
 
-from ..nn.network import Network
 from .checks import Result
 
 _PROGRESS = 1e-3  # a smaller gain is kept, but does not earn more steps
 _MOST_STEPS = 20_000
 
 
+def score(objective: float, result: Result) -> float:
+    """A gap beyond the aim counts against a model, and one class loses to any other answer."""
+    return objective + result.excess + 1000 * result.one_class
+
+
 @dataclass
 class Selection:
-    score: float = math.inf
-    weights: dict[str, Any] | None = None
+    best: float = math.inf
     milestone: float = math.inf  #: the score at the last real progress
     milestone_step: int = 0
 
-    def offer(self, network: Network, step: int, objective: float, result: Result) -> None:
-        """Keep the network if it is the best so far.
-
-        A gap beyond the aim counts against it, and one that predicts a single class loses to any
-        that does not.
-        """
-        score = objective + result.excess + 1000 * result.one_class
-        if score < self.score:
-            self.score, self.weights = score, deepcopy(network.state_dict())
+    def offer(self, score: float, step: int) -> bool:
+        """Whether this is the lowest score so far."""
         if score < self.milestone - _PROGRESS:
             self.milestone, self.milestone_step = score, step
+        better, self.best = score < self.best, min(self.best, score)
+        return better
 
-    def exhausted(self, step: int, interval: int) -> bool:
-        return step >= _MOST_STEPS or step - self.milestone_step >= max(100, 3 * interval)
+    def exhausted(self, step: int, interval: int, ranks: int) -> bool:
+        patience = max(100 // ranks, 3 * interval)
+        return step >= _MOST_STEPS or step - self.milestone_step >= patience

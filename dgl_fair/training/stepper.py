@@ -1,7 +1,10 @@
 """One training step."""
 
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,71 +13,104 @@ from torch import Tensor
 from ..nn.backbones import build_network
 from ..objectives.nifty import Views
 from ..objectives.term import Batch
-from ..sampling.neighbors import sample_blocks
+from ..sampling.loader import upload
 from ..sampling.seeds import SeedBatches
 from .loss import loss_terms
+from .optimizer import Adam, flattened
 from .options import Options
 from .problem import Problem
+from .replay import Replay, check_replayable
+from .world import World
 
 _LONGEST_AVERAGE = 100  # steps
+
+
+class Draw(NamedTuple):
+    """All that the host decides about a step. Its shapes are the same every step."""
+
+    nodes: Tensor
+    key: Tensor
+    labels: Tensor
+    groups: Tensor
+    weights: Tensor
+    noise: Tensor  #: NIFTY's scale and shift of each view
+    pace: Tensor  #: how far the running average moves
 
 
 class Stepper:
     """Holds the network, its running average, the loss terms and the optimiser."""
 
-    def __init__(self, problem: Problem, options: Options) -> None:
-        self.problem, self.options, self.device = problem, options, problem.table.values.device
-        self.network = build_network(options.backbone, problem.shape).to(self.device)
+    def __init__(self, problem: Problem, options: Options, world: World) -> None:
+        self.problem, self.options, self.world = problem, options, world
+        self.network = build_network(options.backbone, problem.shape).to(problem.device)
         #: What is validated and saved: the mean of recent weights is steadier than the last.
         self.average = deepcopy(self.network).eval().requires_grad_(False)
+        self.average_weights = flattened(self.average.parameters())
         terms = loss_terms(problem, options)
         self.terms = torch.nn.ModuleDict({name: term for name, (_, term) in terms.items()})
-        self.terms.to(self.device)
-        self.weights = torch.tensor([weight for weight, _ in terms.values()], device=self.device)
-        self._averaged = list(self.average.parameters()), list(self.network.parameters())
-        self.optimizer = torch.optim.Adam(
-            [*self.network.parameters(), *self.terms.parameters()],
-            lr=options.learning_rate,
-            weight_decay=options.weight_decay,
-            fused=True,
-        )
-        self.views = Views(
-            options.feature_noise, options.edge_drop, problem.encoding.sensitive_width
-        )
+        self.terms.to(problem.device)
+        self.shares = torch.tensor([share for share, _ in terms.values()], device=problem.device)
+        parameters = [*self.network.parameters(), *self.terms.parameters()]
+        self.optimizer = Adam(parameters, options.learning_rate, options.weight_decay)
+        encoding = problem.encoding
+        self.views = Views(options.feature_noise, options.edge_drop, encoding.width, encoding.sensitive_width)
         self.class_weights = (1 / (len(problem.priors) * problem.priors)).astype(np.float32)
-        self.seeds = _seed_batches(problem, options)
-        self.sample = _sampler(problem, options)
-        self.degrees = problem.structure.degrees.to(self.device)
+        #: Wraps each named part of a step. The benchmark puts its clock here.
+        self.stage: Callable[[str], AbstractContextManager[Any]] = nullcontext
+        self.seeds, self.replay = _seed_batches(problem, options), None
+        if options.cuda_graph:
+            check_replayable(problem, options)
+            self.replay = Replay(problem.device)
 
     def __call__(self, step: int) -> Tensor:
         """Take step number `step`, and return each term's value."""
-        batch = self.batch(step)
-        blocks, table = batch.blocks, batch.table
-        if self.options.stability:
-            random = np.random.default_rng([self.options.seed, 3, step])
-            blocks, table = self.views(blocks, table, random)
-        output = self.network(blocks, table, len(batch.labels))
-        losses = torch.stack([term(self.network, batch, output) for term in self.terms.values()])
-        self.optimizer.zero_grad()
-        (losses @ self.weights).backward()
-        self.optimizer.step()
-        with torch.no_grad():
-            torch._foreach_lerp_(*self._averaged, 1 / min(1 + step / 8, _LONGEST_AVERAGE))
-        return losses.detach()
+        turn = step * self.world.size + self.world.rank
+        with self.stage("sample"):
+            draw, bounds = self.draw(step, turn)
+        if self.replay is None:
+            return self.learn(turn, bounds, draw)
+        return self.replay(partial(self.learn, turn, bounds), draw)
 
-    def batch(self, step: int) -> Batch:
-        nodes, bounds, weights = self.seeds[step]
-        labels, groups = (
-            self.problem.labels[nodes],
-            self.problem.graph.groups[nodes].astype(np.int64),
-        )
-        first, *others = self.sample(torch.from_numpy(nodes), hash((self.options.seed, step)))
-        blocks = [
-            block.to(self.device) for block in (first._replace(degrees=self.degrees), *others)
-        ]
-        columns = labels, groups, weights * self.class_weights[labels]
-        labels_, groups_, weights_ = (torch.from_numpy(c).to(self.device) for c in columns)
-        return Batch(step, labels_, groups_, weights_, bounds, blocks, self.problem.table)
+    def draw(self, step: int, turn: int) -> tuple[Draw, list[int]]:
+        """It depends on the seed and the numbers alone, so that a resumed run repeats it."""
+        nodes, bounds, weights = self.seeds[turn]
+        key, device = hash((self.options.seed, turn)) % 2**62, self.problem.device
+        dropout = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+        dropout.manual_seed(key)
+        labels, groups = self.problem.labels[nodes], self.problem.graph.groups[nodes]
+        noise = self.views.draw(np.random.default_rng(key)) if self.options.stability else ()
+        parts = (
+            nodes, key, labels, groups.astype(np.int64), weights * self.class_weights[labels],
+            np.float32(noise), np.float32(1 / min(1 + step / 8, _LONGEST_AVERAGE)),
+        )  # fmt: skip
+        return Draw(*(torch.from_numpy(np.asarray(part)) for part in parts)), bounds
+
+    def learn(self, turn: int, bounds: list[int], inputs: Sequence[Tensor]) -> Tensor:
+        with self.stage("sample"):
+            blocks, table = self.problem.feed(*inputs[:2])
+            draw = Draw(*upload(inputs, self.problem.device))
+            batch = Batch(turn, draw.labels, draw.groups, draw.weights, bounds, blocks, table)
+            if self.options.stability:
+                blocks, table = self.views(blocks, table, draw.noise, draw.key)
+        with self.stage("forward"):
+            output = self.network(blocks, table, len(draw.nodes))
+        with self.stage("penalty"):
+            losses = torch.stack([term(self.network, batch, output) for term in self.terms.values()])
+        with self.stage("backward"):
+            self.optimizer.backward(losses @ self.shares)
+        with self.stage("optimiser"):
+            losses = losses.detach()
+            self.world.average([self.optimizer.gradient, losses, *self.terms.buffers()])
+            self.optimizer.step()
+            weights = self.optimizer.weights[: len(self.average_weights)]
+            self.average_weights.lerp_(weights, draw.pace)
+        return losses
+
+    def state(self) -> dict[str, Tensor]:
+        """The very tensors that steps change: to read for a checkpoint, or to fill from one."""
+        adam = {name: getattr(self.optimizer, name) for name in ("weights", "mean", "square", "count")}
+        buffers = [*self.network.named_buffers("network"), *self.terms.named_buffers("terms")]
+        return {"average": self.average_weights, **adam, **dict(buffers)}
 
 
 def _seed_batches(problem: Problem, options: Options) -> SeedBatches:
@@ -88,11 +124,3 @@ def _seed_batches(problem: Problem, options: Options) -> SeedBatches:
         balance=options.has_penalty or options.has_budget,
         seed=options.seed,
     )
-
-
-def _sampler(problem: Problem, options: Options) -> Any:
-    if options.sampler == "fast":
-        return lambda seeds, key: sample_blocks(problem.structure, seeds, options.fanouts, key)
-    from ..sampling.dgl_samplers import DGLBlocks
-
-    return DGLBlocks(problem.structure, options.sampler, options.fanouts)

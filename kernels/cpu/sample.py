@@ -12,25 +12,31 @@ _CHUNK = 256
 
 
 def sample(
-    indptr: Tensor, indices: Tensor, rows: Tensor, fanout: int, key: int
+    indptr: Tensor, indices: Tensor, rows: Tensor, fanout: int, key: int | Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     starts, offsets, most = _count(array(indptr, np.int64), array(rows, np.int32), fanout)
     drawn, positions = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int64)
     taken = np.zeros((threads(), most + 64), np.bool_)
     _draw(
-        array(indices, np.int32), array(rows, np.int32), starts, offsets, np.uint64(key),
+        array(indices, np.int32), array(rows, np.int32), starts, offsets, np.uint64(int(key)),
         taken, positions, drawn,
     )  # fmt: skip
     return torch.from_numpy(offsets), torch.from_numpy(drawn), torch.from_numpy(positions)
 
 
-def relabel(rows: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
+def relabel(rows: Tensor, indices: Tensor, count: int) -> tuple[Tensor, Tensor]:
     most = len(rows) + len(indices)
     nodes, local = np.empty(most, np.int32), np.empty(len(indices), np.int32)
     nodes[: len(rows)] = array(rows, np.int32)
-    slots = np.full(1 << (most + most // 2).bit_length(), -1, np.int32)
-    count = _relabel(len(rows), array(indices, np.int32), slots, nodes, local)
-    return torch.from_numpy(nodes[:count]), torch.from_numpy(local)
+    slots = np.full(1 << (min(most, count) * 3 // 2).bit_length(), -1, np.int32)
+    found = _relabel(len(rows), array(indices, np.int32), slots, nodes, local)
+    return torch.from_numpy(nodes[:found]), torch.from_numpy(local)
+
+
+def thin(indices: Tensor, views: int, below: int, key: int | Tensor) -> Tensor:
+    keep = np.ones((views, len(indices)), np.bool_)
+    _thin(keep[1], np.uint32(below), np.uint64(int(key)))
+    return torch.from_numpy(keep)
 
 
 @inner
@@ -39,6 +45,17 @@ def _mix(x: np.uint64) -> np.uint64:
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return x ^ (x >> np.uint64(31))
+
+
+@serial
+def _thin(keep: Array, below: np.uint32, key: np.uint64) -> None:
+    """Keep an edge unless 24 bits of its hash are `below`. A hash of 32 bits vectorises."""
+    start = np.uint32(_mix(~key))
+    for edge in range(len(keep)):
+        x = np.uint32(start + np.uint32(edge))
+        x = np.uint32((x ^ (x >> np.uint32(16))) * np.uint32(0x7FEB352D))
+        x = np.uint32((x ^ (x >> np.uint32(15))) * np.uint32(0x846CA68B))
+        keep[edge] = np.uint32(x >> np.uint32(8)) >= below
 
 
 @serial

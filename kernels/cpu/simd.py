@@ -20,6 +20,7 @@ LANES = 64 if "+avx512f" in _FEATURES else 16
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(_INT, LANES)
+_HALVES = ir.VectorType(ir.IntType(16), LANES)
 
 
 class _Vector(types.Type):
@@ -65,19 +66,28 @@ def _span(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
-    """`array[row, column : column + LANES]`, with zeros past the end of the row."""
+    """`array[row, column : column + LANES]`, with zeros past the end of the row.
+
+    An array of uint16 holds bfloat16: the upper half of a float.
+    """
+    halves = array.dtype == types.uint16
+    kind, suffix, align = (_HALVES, "i16", 2) if halves else (_FLOATS, "f32", 4)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer, fits, mask = _span(context, builder, signature, args)
-        result = cgutils.alloca_once(builder, _FLOATS)
+        pointer = builder.bitcast(pointer, kind.as_pointer())
+        result = cgutils.alloca_once(builder, kind)
         with builder.if_else(fits) as (whole, part):
             with whole:
-                builder.store(builder.load(pointer, align=4), result)
+                builder.store(builder.load(pointer, align=align), result)
             with part:
-                name = f"llvm.masked.load.v{LANES}f32.p0"
-                masked = _call(builder, name, _FLOATS, pointer, _INT(4), mask, _FLOATS(None))
+                name = f"llvm.masked.load.v{LANES}{suffix}.p0"
+                masked = _call(builder, name, kind, pointer, _INT(align), mask, kind(None))
                 builder.store(masked, result)
-        return builder.load(result)
+        if not halves:
+            return builder.load(result)
+        bits = builder.shl(builder.zext(builder.load(result), _INTS), _INTS([16] * LANES))
+        return builder.bitcast(bits, _FLOATS)
 
     return vector(array, row, column), emit
 

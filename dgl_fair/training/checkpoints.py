@@ -1,0 +1,88 @@
+"""A run's whole state in one file, written as it goes."""
+
+import json
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from ..errors import InputError
+from ..files import PathLike, write_bytes
+from ..records import sealed, unsealed
+from .loop import Progress, Training
+from .selection import Selection
+
+FORMAT_VERSION = 1
+NAME = "checkpoint.safetensors"
+_SHARE = 0.02  # of the time, at most
+_MID_EPOCH = 10.0  # seconds
+
+
+class Checkpoints:
+    def __init__(self, folder: PathLike, training: Training) -> None:
+        self.path, self.training = Path(folder, NAME), training
+        self._due = 0.0
+
+    def after_step(self, *, epoch_ended: bool) -> None:
+        """Save where that is cheap: when an epoch ends, or now and then within a long one."""
+        self._due = self._due or time.perf_counter()
+        if time.perf_counter() >= self._due + (0 if epoch_ended else _MID_EPOCH):
+            self.save()
+
+    def save(self) -> None:
+        training, start = self.training, time.perf_counter()
+        if training.world.rank > 0:
+            return
+        tensors = {name: tensor.to("cpu", copy=True) for name, tensor in training.state().items()}
+        about = {"progress": asdict(training.progress), "selection": asdict(training.selection)}
+        about = sealed(FORMAT_VERSION, about | {"run": identity(training)}, _payload(tensors))
+        tensors["about"] = torch.frombuffer(bytearray(json.dumps(about).encode()), dtype=torch.uint8)
+        write_bytes(self.path, safetensors.torch.save(tensors))
+        self._due = start + (time.perf_counter() - start) / _SHARE
+
+    def restore(self) -> None:
+        """Go on from the checkpoint, if there is one yet. Only the first rank need have it."""
+        training, where = self.training, f"checkpoint {self.path}"
+        found = training.world.rank == 0 and self.path.exists()
+        content = training.world.gather(self.path.read_bytes() if found else None)[0]
+        if content is None:
+            return
+        try:
+            tensors = safetensors.torch.load(content)
+            text = tensors.pop("about").numpy().tobytes()
+        except (safetensors.SafetensorError, KeyError) as error:
+            raise InputError(f"The {where} is damaged. Train again with --overwrite.") from error
+        about = unsealed(text, FORMAT_VERSION, where, _payload(tensors))
+        check_same_run(about["run"], identity(training))
+        for name, tensor in training.state().items():
+            tensor.copy_(tensors[name])
+        training.progress = Progress(**about["progress"])
+        training.selection = Selection(**about["selection"])
+
+
+def identity(training: Training) -> dict[str, Any]:
+    """What must stay the same for a run to be the same run."""
+    problem = training.problem
+    run = run_identity(training.options.to_dict(), problem.profile)
+    return run | {"the number of processes": training.world.size}
+
+
+def run_identity(options: dict[str, Any], profile: dict[str, Any]) -> dict[str, Any]:
+    kept = {name: value for name, value in options.items() if name not in ("device", "cuda_graph")}
+    return kept | {"data": profile["sha256"]}
+
+
+def check_same_run(then: dict[str, Any], now: dict[str, Any]) -> None:
+    if changed := [name for name in then if then[name] != now[name]]:
+        name = changed[0]
+        cause = f"{name} was {then[name]} and is now {now[name]}"
+        if name == "data":
+            cause = "the data, or how it is read or split, has changed"
+        raise InputError(f"Cannot resume: {cause}. Repeat the first command, or use --overwrite.")
+
+
+def _payload(tensors: dict[str, torch.Tensor]) -> bytes:
+    return b"".join(tensors[name].numpy().tobytes() for name in sorted(tensors))

@@ -1,0 +1,87 @@
+"""Where a step's blocks and features come from."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from ..kernels.backend import has_loops
+from ..nn.inference import infer, working_bytes
+from ..nn.layer import Table
+from ..nn.network import Network, Output
+from ..sampling.block import Block
+from ..sampling.loader import upload
+from ..sampling.neighbors import ALL, compacted, exact_blocks, sample_blocks
+from .devices import fits
+from .options import Options
+
+
+class Feed(Protocol):
+    #: Whether a batch is made on the device from start to end.
+    on_device: bool
+
+    def __call__(self, seeds: Tensor, key: Tensor) -> tuple[list[Block], Table]:
+        """Sampled blocks on the device, and the table that the first one reads."""
+
+    def outputs(self, network: Network, nodes: Tensor, *, exact: bool) -> Iterator[Output]:
+        """What a trained network makes of these nodes, chunk by chunk."""
+
+
+class LocalFeed:
+    """A graph that this machine holds.
+
+    Where it fits, it is resident on the device, and our sampler runs there too. Otherwise the host
+    samples, and each batch's rows of the table are streamed to the device.
+    """
+
+    def __init__(self, graph: Block, table: Table, options: Options, device: torch.device) -> None:
+        self.graph, self.exact_table, self.options, self.device = graph, table, options, device
+        table = table.rounded() if options.precision == "bfloat16" else table
+        self.resident = fits(table.values.nbytes + graph.indices.nbytes, device)
+        ours = options.sampler == "fast" and ALL not in options.fanouts
+        self.on_device = self.resident and ours and has_loops(device)
+        self.table = table.to(device) if self.resident else table
+        self.degrees = self.graph.degrees.to(device if self.resident else "cpu")
+        self._sample = self._sampler(self.graph.to(device) if self.on_device else self.graph)
+
+    def _sampler(self, graph: Block) -> Callable[[Tensor, Tensor], list[Block]]:
+        if self.options.sampler == "fast":
+            return lambda seeds, key: sample_blocks(graph, seeds, self.options.fanouts, key)
+        from ..sampling.dgl_samplers import DGLBlocks
+
+        return DGLBlocks.local(graph, self.options.sampler, self.options.fanouts)
+
+    def __call__(self, seeds: Tensor, key: Tensor) -> tuple[list[Block], Table]:
+        if self.on_device:
+            return self._sample(*upload([seeds, key], self.device)), self.table
+        first, *others = self._sample(seeds, key)
+        first, table = first._replace(degrees=self.degrees), self.table
+        if not self.resident:
+            first, rows = compacted(first)
+            table = table.rows(rows)
+        return delivered([first, *others], table, self.device)
+
+    def outputs(self, network: Network, nodes: Tensor, *, exact: bool) -> Iterator[Output]:
+        fanouts, table = self.options.fanouts, self.exact_table
+        if exact:
+            everyone = len(nodes) == len(self.graph.dst)
+            blocks, rows = exact_blocks(self.graph, None if everyone else nodes, fanouts)
+        else:
+            blocks, rows = sample_blocks(self.graph, nodes, fanouts, self.options.seed), None
+        if rows is None and self.table.values.dtype == torch.float32:
+            table = self.table
+        return run(network, blocks, table if rows is None else table.rows(rows))
+
+
+def delivered(blocks: list[Block], table: Table, device: torch.device) -> tuple[list[Block], Table]:
+    moved = [Block(*upload(block[:4], device)) for block in blocks]  # type: ignore[arg-type]
+    return moved, Table(*upload([part for part in table if part is not None], device))
+
+
+def run(network: Network, blocks: list[Block], table: Table) -> Iterator[Output]:
+    """Infer on the network's device, or on the host where a layer's states would not fit there."""
+    if fits(working_bytes(network, blocks, table), network.bias.device):
+        return infer(network, blocks, table)
+    return infer(deepcopy(network).cpu(), blocks, table)

@@ -1,0 +1,53 @@
+"""Batches from a graph that DGL's servers hold."""
+
+from collections.abc import Iterator
+
+import dgl
+import torch
+from torch import Tensor
+
+from ..data.encoding import Encoding
+from ..data.partitions import RemoteGraph
+from ..errors import InputError
+from ..nn.inference import infer
+from ..nn.layer import Table
+from ..nn.network import Network, Output
+from ..sampling.block import Block
+from ..sampling.dgl_samplers import DGLBlocks
+from ..sampling.neighbors import compacted
+from .feeds import delivered
+from .inputs import scaled
+from .options import Options
+
+
+class RemoteFeed:
+    """Samples with DGL's distributed sampler. Checks sample too: exact ones would move the graph."""
+
+    on_device = False
+
+    def __init__(
+        self, graph: RemoteGraph, encoding: Encoding, options: Options, device: torch.device
+    ) -> None:
+        if not isinstance(options.sampler, str):
+            raise InputError("A partitioned graph is sampled by DGL's servers. Leave out sampler.")
+        self.graph, self.encoding, self.options, self.device = graph, encoding, options, device
+        sampler = dgl.dataloading.NeighborSampler(options.fanouts)
+        self._sample = DGLBlocks(graph.served, sampler, graph.degrees, options.layers)
+
+    def __call__(self, seeds: Tensor, key: Tensor) -> tuple[list[Block], Table]:
+        blocks, table = self._fetch(seeds, key)
+        table = table.rounded() if self.options.precision == "bfloat16" else table
+        return delivered(blocks, table, self.device)
+
+    def outputs(self, network: Network, nodes: Tensor, *, exact: bool) -> Iterator[Output]:
+        for seeds in nodes.split(2048):
+            yield from infer(network, *self._fetch(seeds, torch.tensor(0)))
+
+    def _fetch(self, seeds: Tensor, key: Tensor) -> tuple[list[Block], Table]:
+        first, *others = self._sample(seeds, key)
+        first, rows = compacted(first)
+        values = self.graph.served.ndata["x"][rows.long()]
+        if self.encoding.sensitive_width:
+            groups = self.encoding.indicators(self.graph.groups[rows.numpy()])
+            values = torch.cat([values, torch.from_numpy(groups)], dim=1)
+        return [first, *others], scaled(values.numpy(), self.encoding)
