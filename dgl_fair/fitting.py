@@ -37,7 +37,9 @@ class Fit:
             raise InputError("resume needs the checkpoint folder of the run.")
         with _own_torch_state():
             torch.manual_seed(options.seed)
-            self.training = training = Training(Problem.prepare(graph, options, world), options, world)
+            self.training = training = Training(
+                Problem.prepare(graph, options, world), options, world
+            )
         if any(other != identity(training) for other in world.gather(identity(training))):
             raise InputError("Every rank must train on the same graph with the same options.")
         self.checkpoints = None if checkpoint is None else Checkpoints(checkpoint, training)
@@ -49,13 +51,18 @@ class Fit:
         """Train until the end, until the callback returns True, or until a signal has come."""
         training, stop = self.training, False
         shown = progress and training.world.rank == 0
-        with _own_torch_state(), progress_bar(training, shown=shown, resumed=self.resumed) as update:
+        with (
+            _own_torch_state(),
+            progress_bar(training, shown=shown, resumed=self.resumed) as update,
+        ):
             while not (training.finished or stop or signals):
                 row = training.advance()
                 if self.checkpoints:
                     self.checkpoints.after_step(epoch_ended=row is not None)
                 if row is not None:
-                    stop = any(training.world.gather(bool(callback and callback(dict(row)) is True)))
+                    stop = any(
+                        training.world.gather(bool(callback and callback(dict(row)) is True))
+                    )
                 update()
         if self.checkpoints and signals:
             self.checkpoints.save()
@@ -65,7 +72,9 @@ class Fit:
         with memory_advice():
             network, result = self.training.result(best=best)
         profile = problem.profile | {"scores": histogram(result.logits.softmax(1)[:, -1].numpy())}
-        return Model(options, problem.graph.schema, problem.encoding, network, result.decision, profile)
+        return Model(
+            options, problem.graph.schema, problem.encoding, network, result.decision, profile
+        )
 
 
 def train(graph: Graph, options: Options) -> Model:

@@ -63,6 +63,9 @@ class _Convolve(torch.autograd.Function):
     ) -> Tensor:
         ctx.loops = loops("convolve", weight)
         ctx.gather, ctx.relu, ctx.table_shape = gather, relu, table.shape
+        # Views of one fixed table differ in few places, and the loops can make use of that.
+        several = gather is not None and gather.views(table) > len(table)
+        ctx.shared = several and save and not ctx.needs_input_grad[0]
         table, weight = table.contiguous(), weight.contiguous()
         if gather is None:
             inputs, out = table, empty(*table.shape[:-1], len(bias), device=table.device)
@@ -71,7 +74,7 @@ class _Convolve(torch.autograd.Function):
             views, count = gather.views(table), len(gather.rows)
             inputs = empty(views, count if save else 0, len(weight), device=table.device)
             out = empty(views, count, len(bias), device=table.device)
-            ctx.loops.convolve(table, gather, weight, bias, relu, inputs, out)
+            ctx.loops.convolve(table, gather, weight, bias, relu, inputs, out, ctx.shared)
         ctx.save_for_backward(inputs, weight, out)
         return out
 
@@ -87,6 +90,7 @@ class _Convolve(torch.autograd.Function):
             weight,
             out.flatten(0, -2) if ctx.relu else None,
             None if grad_inputs is None else grad_inputs.flatten(0, -2),
+            ctx.gather if ctx.shared else None,
         )
         grad_table = grad_inputs
         if wanted and ctx.gather is not None:

@@ -42,11 +42,11 @@ def normalize(weight: Tensor, right: Tensor) -> Tensor:
 
 
 def standardize(points: Tensor, floor: float) -> Tensor:
-    centered = points - points.mean(0)
-    variance = centered.square().mean(0)
+    centered = points - points.mean(1, keepdim=True)
+    variance = centered.square().mean(1, keepdim=True)
     tiny = torch.finfo(points.dtype).tiny ** 0.5
-    scaled = centered * (variance + floor * variance.mean() + tiny).rsqrt()
-    return scaled * (scaled.square().mean(0).sum() + tiny).rsqrt()
+    scaled = centered * (variance + floor * variance.mean(2, keepdim=True) + tiny).rsqrt()
+    return scaled * (scaled.square().sum((1, 2), keepdim=True) / points.shape[1] + tiny).rsqrt()
 
 
 def sinkhorn(

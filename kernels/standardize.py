@@ -14,7 +14,7 @@ FLOOR = 1e-3
 
 
 def standardize(points: Tensor) -> Tensor:
-    """Centre `(count, width)` points, give their columns equal variance, and make its sum one."""
+    """Centre each of `(sets, count, width)`, and give its columns equal variances that sum to one."""
     if loops("standardize", points) is None:
         return reference.standardize(points, FLOOR)
     return _Standardize.apply(points)

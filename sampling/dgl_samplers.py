@@ -101,7 +101,9 @@ class DGLBlocks:
     def __call__(self, seeds: Tensor, key: Tensor) -> list[Block]:
         dgl.seed(int(key) % (2**31 - 1))
         remote = isinstance(self.g, dgl.distributed.DistGraph)  # whose blocks prefetch nothing
-        drawn = (self.sampler.sample_blocks if remote else self.sampler.sample)(self.g, seeds.long())
+        drawn = (self.sampler.sample_blocks if remote else self.sampler.sample)(
+            self.g, seeds.long()
+        )
         parts = drawn[2] if isinstance(drawn, tuple) else drawn
         parts = parts if isinstance(parts, list) else [parts] * self.layers  # a subgraph
         if len(parts) != self.layers:

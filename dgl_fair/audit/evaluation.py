@@ -87,9 +87,7 @@ def evaluate(model: Model, graph: Graph, *, thorough: bool, training: Graph | No
     return Report(_plain(report))
 
 
-def _run(
-    model: Model, given: Surroundings, sample: Array
-) -> tuple[torch.Tensor, dict[str, Array]]:
+def _run(model: Model, given: Surroundings, sample: Array) -> tuple[torch.Tensor, dict[str, Array]]:
     """Every target's logits, and each layer's representation of the sampled ones."""
     names = [f"layer {number}" for number in range(1, model.options.layers)] + ["embedding"]
     layers = {name: np.empty((len(sample), model.options.hidden), np.float32) for name in names}

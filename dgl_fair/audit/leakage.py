@@ -52,7 +52,7 @@ def distances(points: Array, groups: Array) -> tuple[float, float]:
     members = [np.flatnonzero(groups == group) for group in _large_groups(groups)[:4]]
     if len(members) < 2:
         return np.nan, np.nan
-    scaled, results = standardize(torch.from_numpy(points)).double(), []
+    scaled, results = standardize(torch.from_numpy(points)[None])[0].double(), []
     for first, second in combinations(members, 2):
         count = min(len(first), len(second), _TRANSPORTED)
         both = scaled[np.concatenate([first[:count], second[:count]])]

@@ -27,7 +27,10 @@ class Encoding:
 
     @classmethod
     def fit(cls, graph: Graph, *, standardize: bool = True) -> "Encoding":
-        rows, most = graph.target_rows, min(_MOST_ROWS, _MOST_CELLS // (graph.features.shape[1] + 1))
+        rows, most = (
+            graph.target_rows,
+            min(_MOST_ROWS, _MOST_CELLS // (graph.features.shape[1] + 1)),
+        )
         if len(rows) > most:
             rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
         sample, columns = graph.features[rows], None

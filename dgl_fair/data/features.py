@@ -33,7 +33,9 @@ def packed(table: pl.DataFrame) -> Features:
 
     matrix = allocate(table.shape, np.float32)
     for start in range(0, len(table), _ROWS):
-        matrix[start : start + _ROWS] = table.slice(start, _ROWS).cast(pl.Float32).to_numpy(order="c")
+        matrix[start : start + _ROWS] = (
+            table.slice(start, _ROWS).cast(pl.Float32).to_numpy(order="c")
+        )
     return matrix
 
 

@@ -129,7 +129,9 @@ class Graph:
         else:
             from .similarity import similarity_graph
 
-            indptr, indices = similarity_graph(as_table(features, self.schema.features), self.schema.similarity)
+            indptr, indices = similarity_graph(
+                as_table(features, self.schema.features), self.schema.similarity
+            )
         return replace(
             self,
             features=features,

@@ -58,8 +58,15 @@ def connect(folder: PathLike, ip_config: PathLike) -> RemoteGraph:
     config = str(Path(folder, f"{_NAME}.json"))
     parts = dgl.distributed.load_partition_book(config, 0)[0].num_partitions()
     if len(Path(ip_config).read_text().strip().splitlines()) != parts:
-        raise InputError(f"{ip_config} needs a line with a server's address for each of {parts} partitions.")
-    defaults = {"DIST_MODE": "distributed", "NUM_SERVER": 1, "IP_CONFIG": ip_config, "CONF_PATH": config}
+        raise InputError(
+            f"{ip_config} needs a line with a server's address for each of {parts} partitions."
+        )
+    defaults = {
+        "DIST_MODE": "distributed",
+        "NUM_SERVER": 1,
+        "IP_CONFIG": ip_config,
+        "CONF_PATH": config,
+    }
     for name, value in defaults.items():
         os.environ.setdefault(f"DGL_{name}", str(value))
     dgl.distributed.initialize(str(ip_config))

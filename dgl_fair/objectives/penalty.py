@@ -36,12 +36,14 @@ class GroupPenalty(Term):
         pairs, known = group_pairs(batch.bounds, batch.step), batch.bounds[-1]
         if not pairs:
             return output.logits.new_zeros(())
-        gaps = []
-        for layer in output.representations if self.all_layers else [output.embedding]:
-            points = unperturbed(layer)
-            points = points if known == len(points) else points[:known]
-            gaps.append(self.gap(standardize(points), batch.bounds, pairs))
-        return torch.stack(gaps).mean()
+        layers = output.representations if self.all_layers else [output.embedding]
+        points = torch.stack([unperturbed(layer) for layer in layers])
+        points = standardize(points if known == points.shape[1] else points[:, :known])
+        # Each layer's groups are clouds of their own, so that one call serves them all.
+        groups, count = len(batch.bounds) - 1, len(layers)
+        bounds = [layer * known + start for layer in range(count) for start in batch.bounds[:-1]]
+        pairs = [(a + k * groups, b + k * groups) for k in range(count) for a, b in pairs]
+        return self.gap(points.flatten(0, 1), [*bounds, count * known], pairs)
 
 
 def group_pairs(bounds: Sequence[int], step: int) -> list[tuple[int, int]]:

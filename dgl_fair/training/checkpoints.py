@@ -39,7 +39,9 @@ class Checkpoints:
         tensors = {name: tensor.to("cpu", copy=True) for name, tensor in training.state().items()}
         about = {"progress": asdict(training.progress), "selection": asdict(training.selection)}
         about = sealed(FORMAT_VERSION, about | {"run": identity(training)}, _payload(tensors))
-        tensors["about"] = torch.frombuffer(bytearray(json.dumps(about).encode()), dtype=torch.uint8)
+        tensors["about"] = torch.frombuffer(
+            bytearray(json.dumps(about).encode()), dtype=torch.uint8
+        )
         write_bytes(self.path, safetensors.torch.save(tensors))
         self._due = start + (time.perf_counter() - start) / _SHARE
 

@@ -12,7 +12,9 @@ _LINE = 16  # floats: each parameter starts on a cache line
 def flattened(parameters: Iterable[nn.Parameter]) -> Tensor:
     """Move the parameters into one vector, of which they become views."""
     parameters = list(parameters)
-    flat = torch.cat([nn.functional.pad(p.data.flatten(), (0, -p.numel() % _LINE)) for p in parameters])
+    flat = torch.cat(
+        [nn.functional.pad(p.data.flatten(), (0, -p.numel() % _LINE)) for p in parameters]
+    )
     for parameter, view in zip(parameters, _views(flat, parameters), strict=True):
         parameter.data = view
     return flat

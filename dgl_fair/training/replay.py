@@ -19,7 +19,8 @@ def check_replayable(problem: Problem, options: Options) -> None:
     obstacles = {
         "a GPU": problem.device.type != "cuda",
         "the fast sampler, a finite fanout and a graph that fits the GPU": not problem.feed.on_device,
-        "a penalty other than wasserstein": options.has_penalty and options.penalty == "wasserstein",
+        "a penalty other than wasserstein": options.has_penalty
+        and options.penalty == "wasserstein",
         "at most three groups": options.has_penalty and problem.num_groups > 3,
         "a larger batch_size": steered and options.batch_size < 2 * (problem.num_groups + 1),
         "no adversary, no dropout, and a backbone other than infomax and gaussian": (

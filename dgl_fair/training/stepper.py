@@ -53,7 +53,9 @@ class Stepper:
         parameters = [*self.network.parameters(), *self.terms.parameters()]
         self.optimizer = Adam(parameters, options.learning_rate, options.weight_decay)
         encoding = problem.encoding
-        self.views = Views(options.feature_noise, options.edge_drop, encoding.width, encoding.sensitive_width)
+        self.views = Views(
+            options.feature_noise, options.edge_drop, encoding.width, encoding.sensitive_width
+        )
         self.class_weights = (1 / (len(problem.priors) * problem.priors)).astype(np.float32)
         #: Wraps each named part of a step. The benchmark puts its clock here.
         self.stage: Callable[[str], AbstractContextManager[Any]] = nullcontext
@@ -75,7 +77,11 @@ class Stepper:
         """It depends on the seed and the numbers alone, so that a resumed run repeats it."""
         nodes, bounds, weights = self.seeds[turn]
         key, device = hash((self.options.seed, turn)) % 2**62, self.problem.device
-        dropout = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+        dropout = (
+            torch.cuda.default_generators[device.index]
+            if device.type == "cuda"
+            else torch.default_generator
+        )
         dropout.manual_seed(key)
         labels, groups = self.problem.labels[nodes], self.problem.graph.groups[nodes]
         noise = self.views.draw(np.random.default_rng(key)) if self.options.stability else ()
@@ -95,7 +101,9 @@ class Stepper:
         with self.stage("forward"):
             output = self.network(blocks, table, len(draw.nodes))
         with self.stage("penalty"):
-            losses = torch.stack([term(self.network, batch, output) for term in self.terms.values()])
+            losses = torch.stack(
+                [term(self.network, batch, output) for term in self.terms.values()]
+            )
         with self.stage("backward"):
             self.optimizer.backward(losses @ self.shares)
         with self.stage("optimiser"):
@@ -108,7 +116,9 @@ class Stepper:
 
     def state(self) -> dict[str, Tensor]:
         """The very tensors that steps change: to read for a checkpoint, or to fill from one."""
-        adam = {name: getattr(self.optimizer, name) for name in ("weights", "mean", "square", "count")}
+        adam = {
+            name: getattr(self.optimizer, name) for name in ("weights", "mean", "square", "count")
+        }
         buffers = [*self.network.named_buffers("network"), *self.terms.named_buffers("terms")]
         return {"average": self.average_weights, **adam, **dict(buffers)}
 

@@ -1,10 +1,10 @@
-"""The matrix product of one tile, for loops that already hold the tile in cache.
+"""The matrix product and activation of one tile, for loops that already hold the tile in cache.
 
 A BLAS call cannot share a parallel loop with the gather before it and the activation after it.
 """
 
 from .runtime import Array, inner
-from .simd import LANES, load, splat, store
+from .simd import LANES, load, maximum, splat, store, where_positive
 
 #: Rows of a tile: a multiple of the six that one pass of the inner loop covers.
 TILE = 96
@@ -45,3 +45,32 @@ def add_product(out: Array, a: Array, b: Array) -> None:
                 store(out, i3, j, c3)
                 store(out, i4, j, c4)
                 store(out, i5, j, c5)
+
+
+@inner
+def update_tile(inputs: Array, weight: Array, bias: Array, relu: bool, out: Array) -> None:
+    for i in range(len(out)):
+        for j in range(0, out.shape[1], LANES):
+            store(out, i, j, load(bias, 0, j))
+    add_product(out, inputs, weight)
+    if relu:
+        rectify(out)
+
+
+@inner
+def rectify(rows: Array) -> None:
+    for i in range(len(rows)):
+        for j in range(0, rows.shape[1], LANES):
+            store(rows, i, j, maximum(load(rows, i, j), splat(0)))
+
+
+@inner
+def pass_tile(grad: Array, active: Array, passed: Array, sums: Array) -> None:
+    """Take `grad` back through the ReLU, and add it to the bias's gradient: `sums`' last row."""
+    for i in range(len(grad)):
+        for j in range(0, grad.shape[1], LANES):
+            value = load(grad, i, j)
+            if len(active):
+                value = where_positive(load(active, i, j), value)
+            store(passed, i, j, value)
+            store(sums, len(sums) - 1, j, load(sums, len(sums) - 1, j) + value)

@@ -154,8 +154,9 @@ _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 
-#: The larger of two, lane by lane. A NaN in the first stays.
+#: The larger and the smaller of two, lane by lane. A NaN in the first stays.
 maximum = _on_vectors(vector, lambda ir, a, b: ir.select(ir.fcmp_ordered("<", a, b), b, a))
+minimum = _on_vectors(vector, lambda ir, a, b: ir.select(ir.fcmp_ordered(">", a, b), b, a))
 #: The second where the first is positive, else zero.
 where_positive = _on_vectors(
     vector, lambda ir, a, b: ir.select(ir.fcmp_ordered(">", a, _FLOATS(None)), b, _FLOATS(None))

@@ -16,7 +16,7 @@ from torch import Tensor
 from ..memory import empty
 from .matmul import add_product, clear
 from .runtime import Array, array, inner, parallel, serial, threads
-from .simd import LANES, exp2, largest, load, maximum, splat, store, total
+from .simd import LANES, exp2, largest, load, maximum, minimum, splat, store, total
 
 _TILE = 48
 _FLOOR = -80.0  # log2 of K's smallest entry: far below what counts, and far above denormals
@@ -121,6 +121,29 @@ def _build(
 
 
 @parallel
+def _build_symmetric(
+    x: Array, y: Array, gain: float, column: Array, kernel: Array, parts: int
+) -> None:
+    """From a cloud to itself every row peaks on the diagonal, so half of K mirrors the other."""
+    for part in prange(parts):
+        for first in range(part * _TILE, len(x), parts * _TILE):
+            last, start = min(first + _TILE, len(x)), first // LANES * LANES
+            tile, shifts = kernel[first:last, start:], column[:, start:]
+            clear(tile)
+            add_product(tile, x[first:last], y[:, start:])
+            for i in range(len(tile)):
+                for j in range(0, tile.shape[1], LANES):
+                    logits = load(tile, i, j) * splat(gain) + load(shifts, 0, j)
+                    logits = maximum(logits + splat(column[0, first + i]), splat(_FLOOR))
+                    store(tile, i, j, exp2(minimum(logits, splat(0))))
+                kernel[first + i, first + i] = 1
+            # Later tiles write from their own `start` on, and leave what lies before it to us.
+            for j in range(last, len(x)):
+                for i in range(max(first, 0), min(last, j // _TILE * _TILE // LANES * LANES)):
+                    kernel[j, i] = kernel[i, j]
+
+
+@parallel
 def _iterate(kernel: Array, u: Array, v: Array, sums: Array, symmetric: bool) -> None:
     """u = 1 ÷ (n · K·v) and, while each row is at hand, each thread's share of Kᵀ·u."""
     count = len(kernel)
@@ -150,6 +173,18 @@ def _next_scaling(u: Array, v: Array, sums: Array, symmetric: bool, new: Array) 
         # The geometric mean is the fast fixed point of the symmetric problem.
         new[j] = np.sqrt(v[j] * wanted) if symmetric else wanted
     return error / count
+
+
+@inner
+def _hasten(new: Array, previous: Array, on: bool) -> None:
+    """Nesterov's momentum of 3/4 on log v, which saves most iterations where many are needed."""
+    for j in range(len(new)):
+        ratio, previous[j] = (
+            min(max(new[j] / previous[j], np.float32(0.01)), np.float32(100)),
+            new[j],
+        )
+        if on:
+            new[j] *= np.sqrt(ratio * np.sqrt(ratio))
 
 
 @parallel
@@ -210,10 +245,16 @@ def _transport(
     blur = epsilon if symmetric else max(epsilon, _ANNEAL_FROM * spread)
     for j in range(m + LANES):
         column[0, j] = -1e30 if j >= m else -y.norms[j] / (blur * _LN2) * symmetric
-    stale, error = True, np.inf
+    stale, error, before, streak, previous = True, np.inf, np.inf, 0, np.ones(m, np.float32)
     for left in range(iterations - 1, -1, -1):
         if stale:
-            _build(x.points, y.transposed[:, :m], 2 / (blur * _LN2), column, peaks, kernel, parts)
+            across, gain = y.transposed[:, :m], 2 / (blur * _LN2)
+            if symmetric:
+                _build_symmetric(x.points, across, gain, column, kernel, parts)
+                for i in range(n):
+                    peaks[i] = -column[0, i]
+            else:
+                _build(x.points, across, gain, column, peaks, kernel, parts)
             v[:] = 1 / np.sqrt(m)
         _iterate(kernel, u, v, sums, symmetric)
         error = _next_scaling(u, v[0], sums, symmetric, new)
@@ -221,13 +262,15 @@ def _transport(
             break
         sharper = epsilon if left <= 1 else max(epsilon, blur / 2) if error < 0.02 else blur
         stale = sharper < blur
+        streak, before = streak + 1 if error < 1.2 * before and not symmetric else 0, error
+        _hasten(new, previous, streak > 2)
         for j in range(m):
             v[0, j] = new[j]
-            stale |= not 1 / _DRIFT < new[j] < _DRIFT
+            stale |= not (symmetric or 1 / _DRIFT < new[j] < _DRIFT)
         if stale:
             for j in range(m):
                 column[0, j] = (column[0, j] + np.log2(new[j] * np.sqrt(m))) * blur / sharper
-            blur = sharper
+            blur, before = sharper, 0.0
 
     shift, logs, cost = np.empty_like(x.mean), 0.0, spread
     for j in range(shift.size):

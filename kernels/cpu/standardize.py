@@ -13,14 +13,16 @@ _TINY = float(np.finfo(np.float32).tiny) ** 0.5
 
 def standardize(points: Tensor, floor: float) -> tuple[Tensor, Tensor]:
     """The standardised points and their columns' variances before."""
-    out, variance = empty(*points.shape), torch.empty(1, points.shape[1])
-    _standardize(array(points), floor, array(out), array(variance))
+    out, variance = empty(*points.shape), torch.empty(len(points), 1, points.shape[2])
+    for each in zip(array(points), array(out), array(variance), strict=True):
+        _standardize(*each, floor)
     return out, variance
 
 
 def standardize_backward(grad: Tensor, out: Tensor, variance: Tensor, floor: float) -> Tensor:
     result = empty(*out.shape)
-    _standardize_backward(array(grad), array(out), array(variance), floor, array(result))
+    for each in zip(array(grad), array(out), array(variance), array(result), strict=True):
+        _standardize_backward(*each, floor)
     return result
 
 
@@ -38,7 +40,7 @@ def _factors(variance: Array, floor: float, factor: Array) -> tuple[float, float
 
 
 @serial
-def _standardize(points: Array, floor: float, out: Array, variance: Array) -> None:
+def _standardize(points: Array, out: Array, variance: Array, floor: float) -> None:
     count, width = points.shape
     for j in range(0, width, LANES):
         # Measured from the first point, a constant column has exactly no variance.
@@ -60,7 +62,7 @@ def _standardize(points: Array, floor: float, out: Array, variance: Array) -> No
 
 @serial
 def _standardize_backward(
-    grad: Array, out: Array, variance: Array, floor: float, result: Array
+    grad: Array, out: Array, variance: Array, result: Array, floor: float
 ) -> None:
     count, width = grad.shape
     mean, along, factor = np.empty_like(variance), np.empty_like(variance), np.empty_like(variance)

@@ -1,0 +1,1 @@
+"""Throughput, side by side with the best that released libraries give."""

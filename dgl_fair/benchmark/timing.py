@@ -1,0 +1,57 @@
+"""Clocks and the memory gauge."""
+
+import statistics
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+STAGES = ("sample", "gather", "forward", "penalty", "backward", "optimiser")
+
+
+def now() -> float:
+    """The time, once the GPU has done what it was given."""
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def median_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
+    """After one run to warm up."""
+    times = []
+    for _ in range(repeats + 1):
+        start = now()
+        work()
+        times.append(now() - start)
+    return statistics.median(times[1:])
+
+
+class Stages:
+    """`with stages("forward"): ...` adds to that stage's seconds."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = Counter()  # type: ignore[assignment]
+
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[None]:
+        start = now()
+        yield
+        self.seconds[name] += now() - start
+
+
+def memory_gauge() -> Callable[[], int | None]:
+    """Gives a function for the most bytes that were resident since now, beyond today's. Linux only."""
+
+    def read(field: str) -> int:
+        return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+
+    try:
+        Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    except OSError:
+        return lambda: None
+    before = read("VmRSS")
+    return lambda: read("VmHWM") - before
