@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from .audit.explanation import Explanation
     from .audit.report import Report
 
+HISTORY = "history.csv"
+
 
 class FairNodeClassifier:
     """A graph neural network that is trained to treat groups alike.
@@ -199,14 +201,14 @@ class FairNodeClassifier:
         check_unused(folder, overwrite)
         self.model.save(folder)
         if self._history:
-            write_table(Path(folder, "history.csv"), self.history)
+            write_table(Path(folder, HISTORY), self.history)
 
 
 def load(folder: PathLike, *, device: str = "auto") -> FairNodeClassifier:
     """Open what `save` or `dgl-fair train` wrote."""
     import polars as pl
 
-    model, history = Model.load(folder, device), Path(folder, "history.csv")
+    model, history = Model.load(folder, device), Path(folder, HISTORY)
     classifier = FairNodeClassifier()
     classifier.options, classifier._model = model.options, model
     if history.exists():

@@ -74,7 +74,8 @@ def write_table(path: PathLike, table: "pl.DataFrame") -> None:
     check_table_path(path)
     with atomic(path) as scratch:
         if scratch.suffix.lower() == ".parquet":
-            table.write_parquet(scratch)
+            with scratch.open("wb") as file:  # so that a full disk is an OSError
+                table.write_parquet(file)
             return
         header = pl.DataFrame({"name": table.columns}).select(as_text(pl.col("name"))).to_series()
         text = [

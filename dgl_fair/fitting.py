@@ -44,8 +44,8 @@ class Fit:
             raise InputError("Every rank must train on the same graph with the same options.")
         self.checkpoints = None if checkpoint is None else Checkpoints(checkpoint, training)
         self.resumed = resume
-        if self.checkpoints and resume:
-            self.checkpoints.restore()
+        if self.checkpoints and not (resume and self.checkpoints.restore()):
+            self.checkpoints.save()
 
     def run(self, callback: Callback | None, progress: bool, signals: list[int]) -> None:
         """Train until the end, until the callback returns True, or until a signal has come."""

@@ -1,7 +1,7 @@
 """A trained model: what it computes, and how it is stored."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,9 @@ class Model:
     profile: dict[str, Any]
 
     def surroundings(self, graph: Graph) -> Surroundings:
-        return surroundings(graph.aligned(self.schema), self.encoding, self.options.fanouts)
+        if self.encoding.groups:  # whatever its labels are
+            graph = graph.aligned(replace(self.schema, classes=graph.schema.classes))
+        return surroundings(graph, self.encoding, self.options.fanouts)
 
     def outputs(self, given: Surroundings) -> Iterator[Output]:
         """Exact outputs for a graph's targets, chunk by chunk."""

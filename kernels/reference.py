@@ -92,3 +92,33 @@ def _transport(
         g = (g + new) / 2 if y is None else new
     plan = ((f[:, None] + g - cost) / epsilon + log_a + log_b).exp()
     return f.mean() + g.mean(), plan, error
+
+
+def sample(
+    indptr: Tensor, indices: Tensor, rows: Tensor, fanout: int, key: int
+) -> tuple[Tensor, ...]:
+    """Floyd's algorithm on SplitMix64, keyed by the row."""
+    offsets, positions = [0], list[int]()
+    for row in rows.tolist():
+        start, degree = int(indptr[row]), int(indptr[row + 1] - indptr[row])
+        picks = [] if 0 <= fanout < degree else list(range(degree))
+        for k, top in enumerate(range(degree - fanout, degree) if 0 <= fanout < degree else ()):
+            bits = _mix(_mix(_mix(key) ^ row) + (k + 1) * 0x9E3779B97F4A7C15) >> 32
+            pick = bits * (top + 1) >> 32
+            picks.append(top if pick in picks else pick)
+        positions += [start + pick for pick in picks]
+        offsets.append(len(positions))
+    return torch.tensor(offsets), indices[positions], torch.tensor(positions, dtype=torch.int64)
+
+
+def _mix(x: int) -> int:
+    x %= 2**64
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+    return x ^ x >> 31
+
+
+def relabel(rows: Tensor, indices: Tensor) -> tuple[Tensor, ...]:
+    known = set(nodes := rows.tolist())
+    nodes += [node for node in dict.fromkeys(indices.tolist()) if node not in known]
+    return rows.new_tensor(nodes), rows.new_tensor([nodes.index(node) for node in indices.tolist()])

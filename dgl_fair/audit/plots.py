@@ -2,13 +2,17 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from ..files import atomic
 
 #: The browser sets the text, so any script shows, and a `$` in a name is not mathematics.
 STYLE: Any = {
@@ -19,6 +23,17 @@ STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
+
+
+@contextmanager
+def drawing(
+    path: Path, rows: int, columns: int, size: tuple[float, float], **shared: Any
+) -> Iterator[Any]:
+    """A grid of axes of this size each, which is then saved as an image."""
+    with matplotlib.rc_context(STYLE), atomic(path) as scratch:
+        figure = Figure((columns * size[0], rows * size[1]), dpi=90, layout="constrained")
+        yield figure.subplots(rows, columns, squeeze=False, **shared)
+        figure.savefig(scratch)
 
 
 def report_plots(report: dict[str, Any]) -> dict[str, str]:

@@ -67,6 +67,7 @@ class Baseline:
         del self.g.ndata["x"]
         if options.sensitive_input:
             self.x = torch.cat([self.x, one_hot(self.s.clamp(min=0))[:, 1:]], dim=1)
+        self.size = min(options.batch_size, int((self.y >= 0).sum()))
         self.batches = self._batches()
         widths = [self.x.shape[1]] + [options.hidden] * (options.layers - 1)
         self.layers = nn.ModuleList(self._layer(width) for width in widths)
@@ -85,16 +86,15 @@ class Baseline:
 
     def _batches(self) -> Iterator[tuple[Tensor, Tensor, list[Any]]]:
         seeds = (self.y >= 0).nonzero()[:, 0]
-        size = min(self.options.batch_size, len(seeds))
         sampler = dgl.dataloading.NeighborSampler(self.options.fanouts)
         loader = dgl.dataloading.DataLoader(
-            self.g, seeds, sampler, batch_size=size, shuffle=True, drop_last=True
+            self.g, seeds, sampler, batch_size=self.size, shuffle=True, drop_last=True
         )
         warnings.filterwarnings("ignore", ".*Dataloader CPU affinity")
         while True:
             yield from loader
 
-    def __call__(self, step: int) -> None:
+    def __call__(self) -> None:
         options = self.options
         with self.stage("sample"):
             inputs, seeds, blocks = next(self.batches)

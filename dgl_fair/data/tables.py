@@ -36,12 +36,12 @@ def describe(source: Any, what: str) -> str:
 def read_chunks(source: Any, expected: Expected) -> Iterator[pl.DataFrame]:
     """A frame, a file, or the files that match a pattern such as `parts/*.parquet`."""
     if not isinstance(source, str | Path):
-        with _explained(describe(source, expected.what)):
+        with explained(describe(source, expected.what)):
             yield _frame(source, expected.what)
         return
     path, columns = Path(source).expanduser(), None
     for part in [path] if path.exists() else sorted(map(Path, glob.glob(str(path)))) or [path]:
-        with _explained(str(part)):
+        with explained(str(part)):
             for chunk in _file(part, expected):
                 columns = columns or chunk.columns
                 if odd := set(columns) ^ set(chunk.columns):
@@ -106,7 +106,7 @@ def _named(rows: pl.DataFrame, path: Path, expected: Expected) -> pl.DataFrame:
 
 
 @contextmanager
-def _explained(where: str) -> Iterator[None]:
+def explained(where: str) -> Iterator[None]:
     from fastexcel import FastExcelError
 
     damaged = EOFError, zlib.error, FastExcelError, pl.exceptions.PolarsError

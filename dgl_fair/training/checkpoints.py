@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..files import PathLike, write_bytes
 from ..records import sealed, unsealed
 from .loop import Progress, Training
+from .options import Options
 from .selection import Selection
 
 FORMAT_VERSION = 1
@@ -28,7 +29,6 @@ class Checkpoints:
 
     def after_step(self, *, epoch_ended: bool) -> None:
         """Save where that is cheap: when an epoch ends, or now and then within a long one."""
-        self._due = self._due or time.perf_counter()
         if time.perf_counter() >= self._due + (0 if epoch_ended else _MID_EPOCH):
             self.save()
 
@@ -45,13 +45,13 @@ class Checkpoints:
         write_bytes(self.path, safetensors.torch.save(tensors))
         self._due = start + (time.perf_counter() - start) / _SHARE
 
-    def restore(self) -> None:
+    def restore(self) -> bool:
         """Go on from the checkpoint, if there is one yet. Only the first rank need have it."""
         training, where = self.training, f"checkpoint {self.path}"
         found = training.world.rank == 0 and self.path.exists()
         content = training.world.gather(self.path.read_bytes() if found else None)[0]
         if content is None:
-            return
+            return False
         try:
             tensors = safetensors.torch.load(content)
             text = tensors.pop("about").numpy().tobytes()
@@ -63,18 +63,23 @@ class Checkpoints:
             tensor.copy_(tensors[name])
         training.progress = Progress(**about["progress"])
         training.selection = Selection(**about["selection"])
+        return True
 
 
 def identity(training: Training) -> dict[str, Any]:
     """What must stay the same for a run to be the same run."""
     problem = training.problem
-    run = run_identity(training.options.to_dict(), problem.profile)
+    run = run_identity(training.options, problem.profile["sha256"])
     return run | {"the number of processes": training.world.size}
 
 
-def run_identity(options: dict[str, Any], profile: dict[str, Any]) -> dict[str, Any]:
-    kept = {name: value for name, value in options.items() if name not in ("device", "cuda_graph")}
-    return kept | {"data": profile["sha256"]}
+def run_identity(options: Options, digest: str) -> dict[str, Any]:
+    kept = {
+        name: value
+        for name, value in options.to_dict().items()
+        if name not in ("device", "cuda_graph")
+    }
+    return kept | {"data": digest}
 
 
 def check_same_run(then: dict[str, Any], now: dict[str, Any]) -> None:

@@ -1,0 +1,83 @@
+"""From flags to a graph, showing how each column was read."""
+
+from typing import TYPE_CHECKING
+
+from ..errors import InputError
+from .flags import Flags, given
+from .output import announce_compiling, say
+
+if TYPE_CHECKING:
+    from ..data.graph import Graph
+    from ..data.schema import Schema
+
+_READING = (
+    "id", "label", "sensitive", "cut", "drop", "categorical", "positive", "unlabeled", "directed",
+    "similarity", "split_column",
+)  # fmt: skip
+_KINDS = {"number": "Numbers", "boolean": "Booleans", "date": "Dates", "category": "Categories"}
+
+
+def has_source(flags: Flags) -> bool:
+    return any(flags[name] for name in ("nodes", "edges", "graph", "dataset"))
+
+
+def read(flags: Flags, schema: "Schema | None" = None, *, shown: bool = True) -> "Graph":
+    """With a model's `schema`, tables are read by it. `--only` then sets the targets."""
+    import dgl_fair
+
+    sources = [name for name in ("nodes", "graph", "dataset") if flags[name]]
+    if len(sources) != 1:
+        raise InputError("Give one of --nodes (with --edges), --graph and --dataset.")
+    reading = given(flags, (*_READING, "edges"))
+    if reading and not flags["nodes"]:
+        flag = next(iter(reading)).replace("_", "-")
+        raise InputError(f"--{flag} goes with --nodes: --{sources[0]} is already read.")
+    announce_compiling()
+    if "cut" in reading:
+        reading["cut"] = dict(map(_cut, reading["cut"]))
+    if flags["nodes"]:
+        graph = dgl_fair.read_graph(flags["nodes"], **reading, schema=schema)
+    elif flags["graph"]:
+        graph = dgl_fair.open_graph(flags["graph"])
+    else:
+        graph = dgl_fair.load_dataset(flags["dataset"])
+    if shown:
+        _show(graph)
+    if flags.get("only"):
+        from ..data.ids import read_id_list
+
+        return graph.only(read_id_list(flags["only"], graph.ids, graph.schema.id))
+    return graph
+
+
+def _cut(text: str) -> tuple[str, list[float]]:
+    name, _, points = text.rpartition("=")
+    try:
+        return name, [float(point) for point in points.split(",")]
+    except ValueError as error:
+        raise InputError(
+            f"--cut takes a column and points, as in age=25,60, not {text!r}."
+        ) from error
+
+
+def _show(graph: "Graph") -> None:
+    import numpy as np
+
+    def counted(codes: np.ndarray, values: list[object]) -> str:
+        unknown, *counts = np.bincount(codes + 1, minlength=len(values) + 1)
+        parts = [f"{value!r} {count:,}" for value, count in zip(values, counts, strict=True)]
+        return ", ".join(parts + [f"unknown {unknown:,}"] * bool(unknown))
+
+    schema = graph.schema
+    say(f"{graph.num_nodes:,} nodes and {graph.num_edges:,} edges")
+    say(f"  Id: {schema.id!r}" if schema.id else "  Id: the row number")
+    if schema.label:
+        positive = f"; {schema.classes[1]!r} is positive" if len(schema.classes) == 2 else ""
+        say(f"  Label {schema.label!r}: {counted(graph.labels, schema.classes)}{positive}")
+    if schema.sensitive:
+        say(f"  Groups {' & '.join(schema.sensitive)!r}: {counted(graph.groups, [*schema.groups])}")
+    for kind, title in _KINDS.items():
+        if names := [repr(name) for name, own in schema.features.items() if own == kind]:
+            say(f"  {title}: {', '.join(names)}")
+    for note in graph.notes:
+        say(f"  Note: {note}")

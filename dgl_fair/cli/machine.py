@@ -1,0 +1,66 @@
+"""`bench` and `doctor`: what this machine does."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..files import check_unused
+from ..training.options import Options
+from . import flags as shared
+from .inputs import has_source, read
+from .output import announce_compiling, say, show
+
+
+@click.command()
+@shared.source
+@shared.reading
+@click.option(
+    "--size", default=200_000, show_default=True, help="Generated nodes; Pokec has 1632803."
+)
+@click.option("--features", default=64, show_default=True, help="Generated features.")
+@click.option("--steps", type=click.IntRange(1), default=40, show_default=True, help="Timed steps.")
+@click.option("--baseline/--no-baseline", default=True, help="Whether to time DGL's way as well.")
+@click.option("--out", type=shared.PATH, help="A folder for bench.json and bench.png.")
+@shared.overwrite
+@shared.options
+def bench(out: Path | None, overwrite: bool, steps: int, baseline: bool, **flags: Any) -> None:
+    """Time training steps, on a generated graph or your own."""
+    options = Options.resolve(**shared.given_options(flags))
+    if out:
+        check_unused(out, overwrite)
+    from ..benchmark.race import race
+    from ..benchmark.results import save, table
+    from ..data.generator import generate_graph
+
+    announce_compiling()
+    graph = (
+        read(flags)
+        if has_source(flags)
+        else generate_graph(flags["size"], features=flags["features"])
+    )
+    say(f"Timing {steps} steps on {graph}")
+    result = race(graph, options, steps=steps, baseline=baseline)
+    show(table(result))
+    if out:
+        save(result, out)
+        say(f"Wrote {out}")
+
+
+@click.command()
+def doctor() -> None:
+    """Show versions and devices, and check each kernel against its reference."""
+    from ..benchmark.machine import devices, stamp
+    from ..kernels.checks import CHECKS, TOLERANCE
+
+    announce_compiling()
+    for name, value in stamp().items():
+        show(f"{name:16} {value}")
+    errors = []
+    for device in devices():
+        for name, check in CHECKS.items():
+            errors.append(check(device))
+            verdict = "ok" if errors[-1] < TOLERANCE else "FAILED"
+            show(f"{device.type:4} {name:12} {verdict}: off by {errors[-1]:.0e}")
+    sys.exit(0 if all(error < TOLERANCE for error in errors) else 1)

@@ -1,0 +1,49 @@
+"""The `dgl-fair` command, and how its errors reach the user."""
+
+import signal
+import sys
+from typing import Any
+
+import click
+
+from .. import __version__
+from ..errors import InputError
+from .experiments import reproduce, sweep
+from .machine import bench, doctor
+from .prepare import prepare
+from .score import audit, explain, predict
+from .train import demo, train
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        try:
+            return super().invoke(context)
+        except InputError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{where}{error.strerror or error}") from error
+        except KeyboardInterrupt:
+            sys.exit(128 + signal.SIGINT)
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and "allocate memory" not in str(error):
+                raise
+            raise click.ClickException(
+                "Out of memory. Lower --batch-size, --fanout or --hidden, or prepare a store."
+            ) from error
+        finally:
+            signal.signal(signal.SIGTERM, usual)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[train, predict, audit, explain, prepare, demo, sweep, reproduce, bench, doctor],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="dgl-fair")
+def main() -> None:
+    """Fair, stable graph neural networks at scale. Start with `dgl-fair demo`."""

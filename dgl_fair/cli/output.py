@@ -1,0 +1,53 @@
+"""Progress goes to standard error, and results to standard output. Neither is read as markup."""
+
+from functools import cache
+from typing import Any
+
+import click
+
+
+def say(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def show(result: Any) -> None:
+    from rich.console import Console
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 120
+    console.print(result)
+
+
+def show_rows(frame: Any, columns: list[str], factor: float = 1) -> None:
+    """A table of these columns, with fractions times `factor`."""
+    from rich.table import Table
+
+    def text(name: str, value: Any) -> str:
+        if isinstance(value, bool) or value is None:
+            return "yes" if value else ""
+        setting = name in ("max_gap", "penalty_weight", "lambda") or not isinstance(value, float)
+        return str(value) if setting else f"{factor * value:.1f}"
+
+    table = Table(*(name.replace("_", " ") for name in columns), box=None)
+    for row in frame.select(columns).iter_rows():
+        table.add_row(*map(text, columns, row))
+    show(table)
+
+
+@cache
+def announce_compiling() -> None:
+    """Say why the first run pauses, if and when it does."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        said = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.said:
+                say("Compiling kernels for this processor. This happens once, in half a minute.")
+            self.said = True
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    event.register("numba:compile", Notice())

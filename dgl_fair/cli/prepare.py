@@ -1,0 +1,45 @@
+"""`prepare`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..files import atomic_folder
+from . import flags as shared
+from .inputs import read
+from .output import say
+
+
+@click.command()
+@shared.source
+@shared.reading
+@shared.out("The store's folder.")
+@shared.overwrite
+@click.option(
+    "--partitions", type=int, help="Also split, and cut the training graph for DGL's servers."
+)
+@shared.splitting
+@click.option("--seed", default=0, help="Of that split.")
+def prepare(out: Path, overwrite: bool, partitions: int | None, **flags: Any) -> None:
+    """Turn tables into a store that opens at once, however large."""
+    from rich.console import Console
+
+    from ..data.store import check_replaceable, write_store
+
+    check_replaceable(out, overwrite)
+    with Console(stderr=True).status("Reading", refresh_per_second=2) as status:
+        say("Reading the tables")
+        graph = read(flags)
+        graph.verify()
+        with atomic_folder(out) as scratch:
+            status.update("Writing")
+            write_store(graph, scratch)
+            if partitions is not None:
+                from ..data.partitions import write_partitions
+                from ..run_folder import Sides
+
+                status.update("Partitioning")
+                sides = Sides.of(graph, flags["test_size"], flags["seed"], flags["split"])
+                write_partitions(sides.train, partitions, scratch / "partitions")
+    say(f"Wrote {out}")

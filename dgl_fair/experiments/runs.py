@@ -1,0 +1,70 @@
+"""A folder of finished runs, so that an experiment goes on where it was stopped."""
+
+import hashlib
+import json
+import multiprocessing
+import operator
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+import torch
+from rich.console import Console
+from rich.progress import track
+
+from ..audit.report import HEADLINES, Report
+from ..data.graph import Graph
+from ..estimator import FairNodeClassifier
+from ..files import PathLike, write_json
+
+Row = dict[str, Any]
+T = TypeVar("T")
+
+
+def remembered(folder: PathLike, key: Any, run: Callable[[], T]) -> T:
+    """What `run` gives, which is kept under `key`: all that the result depends on."""
+    name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:20]
+    path = Path(folder, "runs", f"{name}.json")
+    if not path.exists():
+        write_json(path, run())
+    return json.loads(path.read_bytes())
+
+
+def in_parallel(runs: Sequence[Callable[[], T]], jobs: int | None) -> Iterator[T]:
+    """Results in order. Small models go faster side by side than on several threads each."""
+    jobs = min(jobs or torch.get_num_threads(), len(runs))
+    if jobs <= 1:
+        yield from (run() for run in runs)
+        return
+    with multiprocessing.get_context("spawn").Pool(jobs, torch.set_num_threads, [1]) as pool:
+        yield from pool.imap(operator.call, runs)
+
+
+def measure(train: Graph, test: Graph, options: Row) -> Row:
+    start = time.perf_counter()
+    model = FairNodeClassifier(**options).fit(train)
+    seconds = time.perf_counter() - start
+    return figures(model.evaluate(test, thorough=False)) | {"seconds": seconds}
+
+
+def figures(report: Report) -> Row:
+    return {
+        name: report[name] for name in (*HEADLINES, "odds_gap", "leakage_accuracy", "one_class")
+    }
+
+
+def averaged(runs: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """Each figure's mean and standard deviation over the seeds. One class in any seed counts."""
+    numbers = pl.exclude(*by, "seed", "one_class").cast(pl.Float64)
+    return runs.group_by(by, maintain_order=True).agg(
+        pl.len().alias("seeds"),
+        numbers.mean(),
+        numbers.std().name.suffix("_std"),
+        pl.col("one_class").any(),
+    )
+
+
+def tracked(work: Sequence[T], title: str, shown: bool) -> Iterable[T]:
+    return track(work, title, console=Console(stderr=True), refresh_per_second=1) if shown else work

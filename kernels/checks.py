@@ -1,0 +1,108 @@
+"""Each op against its float64 reference, in value and gradient: for `doctor` and for the tests."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import reference
+from .convolve import convolve
+from .gather import Gather
+from .normalize import normalize
+from .sample import relabel, sample, thin
+from .sinkhorn import Solver, sinkhorn
+from .standardize import standardize
+
+TOLERANCE = 1e-3
+
+
+def difference(op: Callable[..., Tensor], inputs: list[Tensor], device: torch.device) -> float:
+    """The largest relative error of `op` and its gradients. In float64, ops are their references."""
+    results = []
+    for target in ((device, torch.float32), ("cpu", torch.float64)):
+        given = [tensor.detach().to(*target).requires_grad_() for tensor in inputs]
+        out = op(*given)
+        probe = torch.arange(out.numel()).cos().view_as(out).to(out)
+        results.append(
+            [out.detach(), *torch.autograd.grad(out, given, probe, materialize_grads=True)]
+        )
+    errors = [
+        (a.cpu() - b).norm() / b.norm().clamp(min=1e-6) for a, b in zip(*results, strict=True)
+    ]
+    return float(torch.stack(errors).max())
+
+
+def random_gather(sources: int, count: int, width: int, views: int, concat: bool) -> Gather:
+    """With every weight, empty rows and, for several views, scales and dropped edges."""
+    indptr = torch.cat([torch.zeros(1), torch.randint(9, (count,))]).long().cumsum(0)
+    edges = int(indptr[-1])
+    indices, rows = (torch.randint(sources, (size,)).int() for size in (edges, count))
+    gather = Gather(indptr, indices, rows, concat, *map(torch.rand, (count, count, edges)))
+    if views == 1:
+        return gather
+    scale, shift = (1 + torch.randn(views, width) * (torch.rand(width) < 0.2) for _ in range(2))
+    return gather._replace(keep=torch.rand(views, edges) > 0.05, scale=scale, shift=shift)
+
+
+def moved(gather: Gather, like: Tensor) -> Gather:
+    def move(part: Any) -> Any:
+        if not isinstance(part, Tensor):
+            return part
+        return part.to(like) if part.is_floating_point() else part.to(like.device)
+
+    return Gather(*map(move, gather))
+
+
+def _convolve(device: torch.device) -> float:
+    gather = random_gather(150, 101, 37, views=1, concat=True)
+    inputs = [torch.randn(1, 150, 37), torch.randn(74, 19), torch.randn(19)]
+    return difference(
+        lambda t, w, b: convolve(t, moved(gather, w), w, b, relu=True), inputs, device
+    )
+
+
+def _views(device: torch.device) -> float:
+    table, gather = torch.randn(1, 150, 37), random_gather(150, 101, 37, views=3, concat=False)
+    inputs = [torch.randn(37, 19), torch.randn(19)]
+    return difference(
+        lambda w, b: convolve(table.to(w), moved(gather, w), w, b, relu=True), inputs, device
+    )
+
+
+def _normalize(device: torch.device) -> float:
+    right = torch.randn(19)
+    return difference(lambda w: normalize(w, right.to(w, copy=True)), [torch.randn(37, 19)], device)
+
+
+def _standardize(device: torch.device) -> float:
+    return difference(standardize, [torch.randn(2, 101, 19).relu()], device)
+
+
+def _sinkhorn(device: torch.device) -> float:
+    pairs, solver = {(0, 1): 1.0, (0, 0): -0.5, (1, 1): -0.5}, Solver(2.0, 1e-5, 500)
+    return difference(
+        lambda z: sinkhorn(z, [0, 57, 101], pairs, solver)[0], [torch.randn(101, 5)], device
+    )
+
+
+def _sample(device: torch.device) -> float:
+    """The share of results that differ from the reference's."""
+    indptr, indices, rows = random_gather(101, 101, 1, views=1, concat=False)[:3]
+    wanted = reference.sample(indptr, indices, rows, 3, 7)
+    found = sample(indptr.to(device), indices.to(device), rows.to(device), 3, 7)
+    wanted += reference.relabel(rows, wanted[1])
+    found += relabel(rows.to(device), found[1], 101)
+    same = [torch.equal(a[: len(b)].cpu(), b) for a, b in zip(found, wanted, strict=True)]
+    kept = thin(indices.to(device), 2, 0.5, 7).cpu()
+    return 1 - sum([*same, torch.equal(kept, thin(indices, 2, 0.5, 7))]) / (len(same) + 1)
+
+
+CHECKS: dict[str, Callable[[torch.device], float]] = {
+    "convolve": _convolve,
+    "views": _views,
+    "normalize": _normalize,
+    "standardize": _standardize,
+    "sinkhorn": _sinkhorn,
+    "sample": _sample,
+}
