@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 _OPTIONS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
-#: A loop that only other loops call.
-inner = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+#: A loop that only other loops call. It cannot allocate, and so counts no references, which would
+#: cost an atomic operation for each array in each call.
+inner = numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 #: A loop that Python calls, cached on disk.
 serial = numba.njit(cache=True, **_OPTIONS)
 #: The same with a `prange` over parts of the work, one part a thread.

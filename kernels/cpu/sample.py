@@ -99,7 +99,7 @@ def _draw_part(
     drawn: Array,
     part: int,
 ) -> None:
-    table = indices.reshape(1, -1)
+    table = indices[None]
     for first in range(part * _CHUNK, len(rows), len(taken) * _CHUNK):
         last = min(first + _CHUNK, len(rows))
         for i in range(first, last):

@@ -106,12 +106,12 @@ def _split(kept: Array, thinned: Array, packed: Array, whole: Array, rows: Array
 @inner
 def _convolve_tile(
     table: Array, gather: tuple, columns: Array, counts: Array, changed_weight: Array, weight: Array,
-    bias: Array, inputs: Array, out: Array, scratch: Array, first: int, last: int,
+    bias: Array, inputs: Array, out: Array, scratch: Array, marks: Array, first: int, last: int,
 ) -> None:  # fmt: skip
     size, (width, hidden) = last - first, weight.shape
     sums, tile = scratch[0][:size, : table.shape[1]], scratch[1][:size, :width]
     whole, products = scratch[2][:, :width], scratch[3][:, :hidden]
-    rows, thinned = np.empty(TILE, np.int64), np.empty(TILE, np.bool_)
+    rows, thinned = marks[0], marks[1]
     sum_tile(table, gather, first, sums)
     view_tile(table, gather, 0, first, sums, inputs[0][first:last])
     update_tile(inputs[0][first:last], weight, bias, False, out[0][first:last])
@@ -137,11 +137,12 @@ def _convolve(
     bias: Array, relu: bool, inputs: Array, out: Array, scratch: Array,
 ) -> None:  # fmt: skip
     for part in prange(len(scratch)):
+        marks = np.empty((2, TILE), np.int64)
         for first in range(part * TILE, out.shape[1], len(scratch) * TILE):
             last = min(first + TILE, out.shape[1])
             _convolve_tile(
                 table, gather, columns, counts, changed_weight, weight, bias, inputs, out,
-                scratch[part], first, last,
+                scratch[part], marks, first, last,
             )  # fmt: skip
             for view in range(len(out) * relu):
                 rectify(out[view][first:last])
@@ -150,13 +151,13 @@ def _convolve(
 @inner
 def _backward_tile(
     grad: Array, inputs: Array, active: Array, gather: tuple, columns: Array, counts: Array,
-    sums: Array, scratch: Array, first: int, last: int,
+    sums: Array, scratch: Array, marks: Array, first: int, last: int,
 ) -> None:  # fmt: skip
     """The weight's gradient is baseᵀ · (the views' sum) + each view's differenceᵀ · its own."""
     size, width, hidden = last - first, inputs.shape[1], grad.shape[1]
     total, passed = scratch[0][:size, :hidden], scratch[1][:size, :hidden]
     whole, products = scratch[2][:, :width], scratch[3][:, :hidden]
-    rows, thinned = np.empty(TILE, np.int64), np.empty(TILE, np.bool_)
+    rows, thinned = marks[0], marks[1]
     pass_tile(grad[first:last], active[first:last], total, sums)
     for view in range(1, len(counts)):
         start = view * len(gather[2]) + first
@@ -184,8 +185,9 @@ def _backward(
     count = len(gather[2])
     for part in prange(len(sums)):
         clear(sums[part])
+        marks = np.empty((2, TILE), np.int64)
         for first in range(part * TILE, count, len(sums) * TILE):
             _backward_tile(
-                grad, inputs, active, gather, columns, counts, sums[part], scratch[part],
+                grad, inputs, active, gather, columns, counts, sums[part], scratch[part], marks,
                 first, min(first + TILE, count),
             )  # fmt: skip
