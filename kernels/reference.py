@@ -8,6 +8,9 @@ from torch import Tensor
 
 from .gather import Gather
 
+#: Keeps a variance of zero from being divided by.
+TINY = torch.finfo(torch.float32).tiny ** 0.5
+
 
 def aggregate(table: Tensor, gather: Gather) -> Tensor:
     """`(views or 1, num_src, width)` to `(views, num_dst, width or 2 · width)`."""
@@ -44,9 +47,8 @@ def normalize(weight: Tensor, right: Tensor) -> Tensor:
 def standardize(points: Tensor, floor: float) -> Tensor:
     centered = points - points.mean(1, keepdim=True)
     variance = centered.square().mean(1, keepdim=True)
-    tiny = torch.finfo(points.dtype).tiny ** 0.5
-    scaled = centered * (variance + floor * variance.mean(2, keepdim=True) + tiny).rsqrt()
-    return scaled * (scaled.square().sum((1, 2), keepdim=True) / points.shape[1] + tiny).rsqrt()
+    scaled = centered * (variance + floor * variance.mean(2, keepdim=True) + TINY).rsqrt()
+    return scaled * (scaled.square().sum((1, 2), keepdim=True) / points.shape[1] + TINY).rsqrt()
 
 
 def sinkhorn(

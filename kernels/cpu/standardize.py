@@ -5,10 +5,9 @@ import torch
 from torch import Tensor
 
 from ..memory import empty
+from ..reference import TINY
 from .runtime import Array, array, inner, serial
 from .simd import LANES, load, splat, store
-
-_TINY = float(np.finfo(np.float32).tiny) ** 0.5
 
 
 def standardize(points: Tensor, floor: float) -> tuple[Tensor, Tensor]:
@@ -29,7 +28,7 @@ def standardize_backward(grad: Tensor, out: Tensor, variance: Tensor, floor: flo
 @inner
 def _factors(variance: Array, floor: float, factor: Array) -> tuple[float, float]:
     """Fill `factor`; return the padding, and the variance left by dividing column by column."""
-    padding, left = _TINY, _TINY
+    padding, left = TINY, TINY
     for value in variance[0]:
         padding += floor * value / variance.size
     for value in variance[0]:

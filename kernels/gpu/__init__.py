@@ -1,0 +1,1 @@
+"""Triton twins of the CPU loops, with the same file names and signatures."""
