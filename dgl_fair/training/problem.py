@@ -17,8 +17,8 @@ from ..nn.network import Shape
 from .devices import choose_device
 from .feeds import Feed, LocalFeed
 from .inputs import scaled, structure
-from .world import World
 from .options import Options
+from .world import World
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,11 @@ def gather_tile(
     here, outside = i < count, 2**31 - 1
     start, end = tl.load(indptr + i, here, 0), tl.load(indptr + i + 1, here, 0)
     own = load_tile(table, tl.load(rows + i, here, outside), outside, j, width).to(tl.float32)
-    others, kept, mass = tl.zeros_like(own), tl.zeros(i.shape, tl.float32), tl.zeros(i.shape, tl.float32)
+    others, kept, mass = (
+        tl.zeros_like(own),
+        tl.zeros(i.shape, tl.float32),
+        tl.zeros(i.shape, tl.float32),
+    )
     step, longest = 0, tl.max(end - start)
     while step < longest:
         valid = _edge(keep, view, edges, start + step, end)
@@ -66,7 +70,9 @@ def gather_tile(
         plus = tl.load(shift + view * width + j, j < width, 0.0)[None, :]
         own, others = own * times + plus, others * times + mass[:, None] * plus
     share = _weighted(1 / tl.maximum(kept, 1.0), neighbor_weight, i, here)
-    return own * _weighted(here.to(tl.float32), self_weight, i, here)[:, None], others * share[:, None]
+    return own * _weighted(here.to(tl.float32), self_weight, i, here)[:, None], others * share[
+        :, None
+    ]
 
 
 @triton.jit
@@ -99,4 +105,6 @@ def _scatter(
         step -= 1
         valid = _edge(keep, view, edges, start + step, end)
         weight = _weighted(share, edge_weight, start + step, valid)
-        _add_rows(out, tl.load(indices + start + step, valid, -1), j, width, others * weight[:, None])
+        _add_rows(
+            out, tl.load(indices + start + step, valid, -1), j, width, others * weight[:, None]
+        )

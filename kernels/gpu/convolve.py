@@ -25,7 +25,10 @@ def convolve(
     shared: bool,
 ) -> None:
     (views, count, hidden), (tables, sources, width) = out.shape, table.shape
-    scaling = [part if part is None else dense(part.expand(views, -1)) for part in (gather.scale, gather.shift)]
+    scaling = [
+        part if part is None else dense(part.expand(views, -1))
+        for part in (gather.scale, gather.shift)
+    ]
     units = tile(hidden, _UNITS)
     _convolve[triton.cdiv(count, ROWS), triton.cdiv(hidden, units), views](
         table, *pointers(gather), *scaling, weight, dense(bias), inputs if inputs.numel() else None, out,
@@ -57,7 +60,17 @@ def update_backward(
     sums = grad.new_empty(splits, width + 1, hidden)
     passed = None if grad_inputs is None else grad.new_empty(grad.shape)
     _weight_gradient[splits, triton.cdiv(width, depth), triton.cdiv(hidden, units)](
-        grad, inputs, active, passed, sums, count, width, hidden, ROWS=ROWS, DEPTH=depth, UNITS=units
+        grad,
+        inputs,
+        active,
+        passed,
+        sums,
+        count,
+        width,
+        hidden,
+        ROWS=ROWS,
+        DEPTH=depth,
+        UNITS=units,
     )
     if passed is not None and grad_inputs is not None:
         update(passed, weight.T.contiguous(), None, False, grad_inputs)
@@ -115,7 +128,9 @@ def _update(
     sums, block = tl.zeros((ROWS, UNITS), tl.float32), 0
     while block * DEPTH < width:
         j = span(block, DEPTH)
-        sums += product(load_tile(inputs, i, count, j, width), load_tile(weight, j, width, units, hidden))
+        sums += product(
+            load_tile(inputs, i, count, j, width), load_tile(weight, j, width, units, hidden)
+        )
         block += 1
     store_tile(out, i, count, units, hidden, _activated(sums, bias, units, hidden, RELU))
 

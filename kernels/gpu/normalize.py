@@ -60,7 +60,9 @@ def _normalize_backward(
     j, along, block = tl.arange(0, UNITS), tl.zeros((ROWS,), tl.float32), 0
     while block * ROWS < width:
         i = span(block, ROWS)
-        along += tl.sum(load_tile(grad, i, width, j, hidden) * load_tile(out, i, width, j, hidden), 1)
+        along += tl.sum(
+            load_tile(grad, i, width, j, hidden) * load_tile(out, i, width, j, hidden), 1
+        )
         block += 1
     right = tl.load(image + j, j < hidden, 0.0)
     sigma = tl.sqrt(tl.sum(right * right))
@@ -69,4 +71,6 @@ def _normalize_backward(
         block -= 1
         i = span(block, ROWS)
         through = tl.load(left + i, i < width, 0.0)[:, None] * right[None, :]
-        store_tile(result, i, width, j, hidden, (load_tile(grad, i, width, j, hidden) - through) / sigma)
+        store_tile(
+            result, i, width, j, hidden, (load_tile(grad, i, width, j, hidden) - through) / sigma
+        )

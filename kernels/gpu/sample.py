@@ -43,7 +43,9 @@ def relabel(rows: Tensor, indices: Tensor, count: int) -> tuple[Tensor, Tensor]:
 def thin(indices: Tensor, views: int, below: int, key: int | Tensor) -> Tensor:
     keep = torch.ones(views, len(indices), dtype=torch.bool, device=indices.device)
     if edges := len(indices):
-        _thin[(triton.cdiv(edges, _BLOCK),)](keep, _on_device(key, indices), edges, below, BLOCK=_BLOCK)
+        _thin[(triton.cdiv(edges, _BLOCK),)](
+            keep, _on_device(key, indices), edges, below, BLOCK=_BLOCK
+        )
     return keep
 
 
@@ -78,7 +80,10 @@ def _draw(
         picks = tl.where(slots == k, pick[:, None], picks)
         k += 1
     places = start[:, None] + tl.where((degree > fanout)[:, None], picks, slots)
-    valid, out = slots < tl.minimum(degree, fanout)[:, None], tl.load(offsets + i, i < count, 0)[:, None] + slots
+    valid, out = (
+        slots < tl.minimum(degree, fanout)[:, None],
+        tl.load(offsets + i, i < count, 0)[:, None] + slots,
+    )
     tl.store(positions + out, places, valid)
     tl.store(drawn + out, tl.load(indices + places, valid, 0), valid)
 
@@ -87,7 +92,9 @@ def _draw(
 def _claim(nodes: Value, first: Value, count: Value, BLOCK: tl.constexpr) -> None:
     i = span(tl.program_id(0), BLOCK)
     node = tl.load(nodes + i, i < count, 0)
-    fresh = (i < count) & ((node != tl.load(nodes)) | (i == 0))  # padding would contend for one slot
+    fresh = (i < count) & (
+        (node != tl.load(nodes)) | (i == 0)
+    )  # padding would contend for one slot
     tl.atomic_min(first + node, i.to(tl.int32), fresh, "relaxed")
 
 

@@ -25,19 +25,28 @@ def sinkhorn(
     iterations: int,
     grad: Tensor,
 ) -> tuple[Tensor, Tensor]:
-    spans = tuple((bounds[a], bounds[a + 1] - bounds[a], bounds[b], bounds[b + 1] - bounds[b]) for a, b in pairs)
+    spans = tuple(
+        (bounds[a], bounds[a + 1] - bounds[a], bounds[b], bounds[b + 1] - bounds[b])
+        for a, b in pairs
+    )
     problems, weights = _on_device(spans, tuple(pairs.values()), points.device)
     count, width, most = len(spans), points.shape[1], max(max(span[1::2]) for span in spans)
     means, costs = points.new_empty(count, 2, width), points.new_empty(count, most, most)
     potentials, results = points.new_zeros(count, 3, most), points.new_empty(count, 2)
-    shared, tiles, across = (dense(points), problems, means), triton.cdiv(most, _TILE), triton.cdiv(width, _TILE)
+    shared, tiles, across = (
+        (dense(points), problems, means),
+        triton.cdiv(most, _TILE),
+        triton.cdiv(width, _TILE),
+    )
     _means[across, 2, count](*shared, width, TILE=_TILE)
     _costs[tiles, tiles, count](*shared, costs, width, most, TILE=_TILE)
     _solve[(count,)](
         problems, costs, potentials, results, most, float(epsilon), float(tolerance), iterations,
         TILE=2 * _TILE, num_warps=16,
     )  # fmt: skip
-    _gradient[tiles, across, 2 * count](*shared, costs, potentials, weights, grad, width, most, float(epsilon), TILE=_TILE)
+    _gradient[tiles, across, 2 * count](
+        *shared, costs, potentials, weights, grad, width, most, float(epsilon), TILE=_TILE
+    )
     apart = (means[:, 0] - means[:, 1]).square().sum(1)
     return (results[:, 0] + apart) @ weights, results[:, 1].max()
 
@@ -45,18 +54,29 @@ def sinkhorn(
 @lru_cache(256)
 def _on_device(spans: tuple, weights: tuple, device: torch.device) -> tuple[Tensor, Tensor]:
     """Balanced batches repeat their bounds, so a step copies nothing to the device for this."""
-    return torch.tensor(spans, device=device), torch.tensor(weights, dtype=torch.float32, device=device)
+    return torch.tensor(spans, device=device), torch.tensor(
+        weights, dtype=torch.float32, device=device
+    )
 
 
 @triton.jit
 def _cloud(problems: Value, problem: Value, side: Value) -> Value:
     """Where a cloud starts, and its size."""
-    return tl.load(problems + 4 * problem + 2 * side), tl.load(problems + 4 * problem + 2 * side + 1)
+    return tl.load(problems + 4 * problem + 2 * side), tl.load(
+        problems + 4 * problem + 2 * side + 1
+    )
 
 
 @triton.jit
 def _centered(
-    points: Value, problems: Value, means: Value, problem: Value, side: Value, i: Value, j: Value, width: Value
+    points: Value,
+    problems: Value,
+    means: Value,
+    problem: Value,
+    side: Value,
+    i: Value,
+    j: Value,
+    width: Value,
 ) -> Value:
     start, size = _cloud(problems, problem, side)
     mean = tl.load(means + (2 * problem + side) * width + j, j < width, 0.0)
@@ -77,7 +97,13 @@ def _means(points: Value, problems: Value, means: Value, width: Value, TILE: tl.
 
 @triton.jit
 def _costs(
-    points: Value, problems: Value, means: Value, costs: Value, width: Value, most: Value, TILE: tl.constexpr
+    points: Value,
+    problems: Value,
+    means: Value,
+    costs: Value,
+    width: Value,
+    most: Value,
+    TILE: tl.constexpr,
 ) -> None:
     i, k, problem = span(tl.program_id(0), TILE), span(tl.program_id(1), TILE), tl.program_id(2)
     sums, block = tl.zeros((TILE, TILE), tl.float32), 0
@@ -108,7 +134,9 @@ def _soft_minimum(
         peak, sums = tl.full((TILE,), -1e30, tl.float32), tl.zeros((TILE,), tl.float32)
         while block * TILE < others:
             k = span(block, TILE)
-            logits = tl.load(other + k, k < others, 0.0)[None, :] - _cost_tile(costs, i, k, most, transposed)
+            logits = tl.load(other + k, k < others, 0.0)[None, :] - _cost_tile(
+                costs, i, k, most, transposed
+            )
             logits = tl.where((k < others)[None, :], logits / blur, -1e30)
             higher = tl.maximum(peak, tl.max(logits, 1))
             sums = sums * tl.exp(peak - higher) + tl.sum(tl.exp(logits - higher[:, None]), 1)
@@ -137,7 +165,11 @@ def _solve(
     problem = tl.program_id(0).to(tl.int64)
     first, n = _cloud(problems, problem, 0)
     second, m = _cloud(problems, problem, 1)
-    costs, f, symmetric = costs + problem * most * most, potentials + 3 * problem * most, first == second
+    costs, f, symmetric = (
+        costs + problem * most * most,
+        potentials + 3 * problem * most,
+        first == second,
+    )
     g, wanted = f + most, tl.where(symmetric, f, f + 2 * most)
     blur = tl.where(symmetric, epsilon, tl.maximum(epsilon, 0.05 * _mean(costs, m, TILE)))
     left, error = iterations + tl.zeros((), tl.int32), tl.zeros((), tl.float32)
@@ -182,8 +214,12 @@ def _gradient(
     while block * TILE < others:
         k = span(block, TILE)
         other = tl.load(potentials + (1 - side) * most + k, k < others, 0.0)
-        logits = (own[:, None] + other[None, :] - _cost_tile(costs, i, k, most, side == 1)) / epsilon
-        plan = tl.exp(tl.where((i < size)[:, None] & (k < others)[None, :], logits, -1e30)) / (size * others)
+        logits = (
+            own[:, None] + other[None, :] - _cost_tile(costs, i, k, most, side == 1)
+        ) / epsilon
+        plan = tl.exp(tl.where((i < size)[:, None] & (k < others)[None, :], logits, -1e30)) / (
+            size * others
+        )
         pulled += product(plan, _centered(points, problems, means, problem, 1 - side, k, j, width))
         mass += tl.sum(plan, 1)
         block += 1

@@ -12,7 +12,11 @@ _ROWS, _COLUMNS = 128, 16
 
 def standardize(points: Tensor, floor: float) -> tuple[Tensor, Tensor]:
     sets, _, width = points.shape
-    mean, variance, out = points.new_empty(sets, width), points.new_empty(sets, width), points.new_empty(points.shape)
+    mean, variance, out = (
+        points.new_empty(sets, width),
+        points.new_empty(sets, width),
+        points.new_empty(points.shape),
+    )
     _launch(dense(points), None, mean, variance, variance, out, floor)
     return out, variance
 
@@ -24,14 +28,33 @@ def standardize_backward(grad: Tensor, out: Tensor, variance: Tensor, floor: flo
 
 
 def _launch(
-    values: Value, scaled: Tensor | None, mean: Tensor, second: Tensor, variance: Tensor, out: Tensor, floor: float
+    values: Value,
+    scaled: Tensor | None,
+    mean: Tensor,
+    second: Tensor,
+    variance: Tensor,
+    out: Tensor,
+    floor: float,
 ) -> None:
     sets, count, width = out.shape
-    _sums[triton.cdiv(width, _COLUMNS), sets](values, scaled, mean, second, count, width, ROWS=_ROWS, COLUMNS=_COLUMNS)
+    _sums[triton.cdiv(width, _COLUMNS), sets](
+        values, scaled, mean, second, count, width, ROWS=_ROWS, COLUMNS=_COLUMNS
+    )
     columns = tile(width, 1 << 20)
     rows = max(4096 // columns, 1)
     _rescale[triton.cdiv(count, rows), sets](
-        values, scaled, mean, second, variance, out, count, width, floor, TINY, ROWS=rows, COLUMNS=columns
+        values,
+        scaled,
+        mean,
+        second,
+        variance,
+        out,
+        count,
+        width,
+        floor,
+        TINY,
+        ROWS=rows,
+        COLUMNS=columns,
     )
 
 
@@ -77,7 +100,9 @@ def _rescale(
     left = tiny + tl.sum(variance / padded)
     factor = tl.rsqrt(padded) * tl.rsqrt(left)
     center = tl.load(mean + start + j, j < width, 0.0)
-    rows = (load_tile(values + start * count, i, count, j, width) - center[None, :]) * factor[None, :]
+    rows = (load_tile(values + start * count, i, count, j, width) - center[None, :]) * factor[
+        None, :
+    ]
     if scaled is not None:  # the chain rule through `factor`, as in the CPU loop
         along = tl.load(second + start + j, j < width, 0.0)
         by_left = -tl.sum(along) / (2 * left)

@@ -1,0 +1,98 @@
+from copy import deepcopy
+
+import dgl
+import pytest
+import torch
+
+from dgl_fair.nn import GCNConv, GINConv, SAGEConv
+from dgl_fair.nn.mean import MeanConv
+from dgl_fair.nn.weight import Weight
+from dgl_fair.sampling import NeighborSampler
+from tests.helpers import relative_error
+
+KINDS = [SAGEConv, GINConv, GCNConv]
+
+
+def dgls_twin(ours, g, h):
+    """The same layer in float64 by DGL, with the normalisation written out."""
+
+    def matrix(weight):
+        plain = weight.matrix.double()
+        return plain / torch.linalg.matrix_norm(plain, 2) if weight.normalized else plain
+
+    h, bias, call = h.double(), ours.bias.double(), torch.func.functional_call
+    if isinstance(ours, GINConv):
+        inner = dgl.nn.GINConv()(g, h) @ matrix(ours.inner_weight) + ours.inner_bias
+        return inner.relu() @ matrix(ours.weight) + bias
+    if isinstance(ours, GCNConv):
+        return (
+            dgl.nn.GraphConv(13, 7, weight=False)(g.add_self_loop(), h, matrix(ours.weight)) + bias
+        )
+    if isinstance(ours, MeanConv):
+        given = {"fc_neigh.weight": matrix(ours.weight).T, "bias": bias}
+        return call(dgl.nn.SAGEConv(13, 7, "gcn"), given, (g, h))
+    given = {"fc_self.weight": matrix(ours.self_weight).T, "fc_self.bias": bias}
+    given["fc_neigh.weight"] = matrix(ours.neighbor_weight).T
+    return call(dgl.nn.SAGEConv(13, 7, "mean"), given, (g, h))
+
+
+def assert_equals_dgls(layer, g):
+    torch.nn.init.normal_(layer.bias)
+    h = torch.randn(g.num_src_nodes(), 13, requires_grad=True)
+    ours, theirs = layer.eval()(g, h), dgls_twin(layer, g, h)
+    probe, inputs = torch.randn_like(ours), [h, *layer.parameters()]
+    assert relative_error(ours, theirs) < 1e-5
+    gradients = (torch.autograd.grad(out, inputs, probe) for out in (ours, theirs))
+    assert max(map(relative_error, *gradients)) < 1e-4
+
+
+@pytest.mark.parametrize("lipschitz", ["none", "self", "all"])
+@pytest.mark.parametrize("kind", [*KINDS, lambda *a, **k: MeanConv(*a, fanout=-1, **k)])
+def test_on_a_whole_graph(small, kind, lipschitz):
+    assert_equals_dgls(
+        kind(13, 7, lipschitz=lipschitz), small.to_dgl().formats(["coo", "csc", "csr"])
+    )
+
+
+@pytest.mark.parametrize("kind", [SAGEConv, GINConv])
+def test_on_a_block_of_dgls(small, kind):
+    sampler = dgl.dataloading.NeighborSampler([4])
+    assert_equals_dgls(kind(13, 7), sampler.sample_blocks(small.to_dgl(), torch.arange(37))[2][0])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_star_one_seed_at_a_time_equals_the_whole_graph(kind):
+    star, h = dgl.to_bidirected(dgl.graph((range(1, 9), [0] * 8))), torch.randn(9, 3)
+    layer = kind(3, 4).eval()
+    for seed in (0, 5):
+        inputs, _, (block,) = NeighborSampler([-1]).sample_blocks(star, [seed])
+        torch.testing.assert_close(layer(block, h[inputs])[0], layer(star, h)[seed])
+
+
+@pytest.mark.parametrize("kind", [GINConv, GCNConv])
+def test_a_sampled_sum_is_scaled_up_to_the_whole_one(kind):
+    star, layer = dgl.to_bidirected(dgl.graph((range(1, 31), [0] * 30))), kind(3, 4).eval()
+    inputs, _, (block,) = NeighborSampler([5]).sample_blocks(star, [0])
+    h = torch.ones(31, 3)
+    torch.testing.assert_close(layer(block, h[inputs])[0], layer(star, h)[0])
+
+
+def test_features_may_be_a_pair_and_must_fit_the_block():
+    block, layer = (
+        dgl.to_block(dgl.graph(([1, 2], [0, 0])), torch.tensor([0])),
+        SAGEConv(3, 4).eval(),
+    )
+    h = torch.randn(3, 3)
+    torch.testing.assert_close(layer(block, (h, h[:1])), layer(block, h))
+    with pytest.raises(ValueError, match="each of 3 source nodes"):
+        layer(block, h[:2])
+
+
+def test_weights_are_normalised_from_the_start_through_several_calls_and_in_a_copy():
+    weight = Weight(20, 9, normalized=True)
+    (weight().sum() + weight().square().sum()).backward()
+    assert weight.matrix.grad.isfinite().all()
+    before = weight.right.clone()
+    for found in (deepcopy(weight)(), weight.eval()(), weight()):
+        assert torch.linalg.matrix_norm(found, 2).item() == pytest.approx(1, abs=1e-5)
+    assert torch.equal(weight.right, before)

@@ -1,0 +1,90 @@
+import dgl
+import numpy as np
+import pytest
+import torch
+from scipy.stats import chi2_contingency
+from torch.nn.functional import cross_entropy
+
+import dgl_fair
+from dgl_fair.nn import GINConv, SAGEConv
+from dgl_fair.objectives import sinkhorn_divergence
+from dgl_fair.sampling import NeighborSampler
+from tests.helpers import brief
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*Dataloader CPU affinity")
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("idtype", [torch.int32, torch.int64])
+def test_blocks_in_dgls_loader_name_real_nodes_and_edges(workers, idtype):
+    g = dgl.rand_graph(300, 4000, idtype=idtype)
+    g.ndata["x"] = torch.arange(300.0)
+    loader = dgl.dataloading.DataLoader(
+        g, g.nodes(), NeighborSampler([4, 3]), batch_size=100, num_workers=workers
+    )
+    for inputs, seeds, blocks in loader:
+        assert blocks[0].srcdata["x"].tolist() == inputs.tolist()
+        assert blocks[-1].dstdata[dgl.NID].tolist() == seeds.tolist()
+        for block, fanout in zip(blocks, (4, 3), strict=True):
+            names, (u, v) = block.srcdata[dgl.NID], block.edges()
+            real = g.find_edges(block.edata[dgl.EID])
+            assert torch.equal(torch.stack([names[u], names[v]]), torch.stack(real))
+            whole = g.in_degrees(block.dstdata[dgl.NID])
+            assert torch.equal(block.in_degrees(), whole.clamp(max=fanout))
+
+
+def test_it_draws_from_dgls_distribution():
+    star, counts = dgl.graph((range(1, 41), [0] * 40)), np.zeros((2, 41))
+    dgl.seed(0)
+    samplers = NeighborSampler([25], seed=0), dgl.dataloading.NeighborSampler([25])
+    for row, sampler in zip(counts, samplers, strict=True):
+        for _ in range(300):
+            row[sampler.sample_blocks(star, torch.tensor([0]))[0]] += 1
+    assert counts.sum(1).tolist() == [300 * 26] * 2
+    assert chi2_contingency(counts).pvalue > 0.01
+
+
+def test_seeds_outside_the_graph_are_refused():
+    with pytest.raises(ValueError, match="between 0 and 4"):
+        NeighborSampler([2]).sample_blocks(dgl.rand_graph(5, 9), [5])
+
+
+@pytest.mark.parametrize("sampler", [NeighborSampler, dgl.dataloading.NeighborSampler])
+@pytest.mark.parametrize("kind", [SAGEConv, GINConv])
+def test_a_hand_written_loop_learns(small, kind, sampler):
+    g, history = small.to_dgl(), []
+    first, second = kind(8, 16, relu=True), kind(16, 2)
+    optimizer = torch.optim.Adam([*first.parameters(), *second.parameters()], 0.02)
+    loader = dgl.dataloading.DataLoader(g, g.nodes(), sampler([25, 25]), batch_size=200)
+    for _ in range(15):
+        for _, seeds, blocks in loader:
+            h = first(blocks[0], blocks[0].srcdata["x"])
+            loss, own = cross_entropy(second(blocks[1], h), g.ndata["y"][seeds]), h[: len(seeds)]
+            clouds = (own[g.ndata["s"][seeds] == group] for group in (0, 1))
+            optimizer.zero_grad()
+            (loss + 1e-3 * sinkhorn_divergence(*clouds, epsilon=50, iterations=20)).backward()
+            optimizer.step()
+            history.append(loss.item())
+    assert np.mean(history[-3:]) < min(0.85 * np.mean(history[:3]), 0.62)
+
+
+@pytest.mark.parametrize("backbone", ["sage", "gin"])
+def test_fit_with_dgls_sampler_and_pots_penalty(halves, backbone):
+    options = {"sampler": "dgl", "penalty": "wasserstein", "batch_size": 128, "hidden": 16}
+    model = brief(halves[0], backbone=backbone, **options)
+    assert model.evaluate(halves[1], thorough=False)["auroc"] > 0.7
+
+
+@pytest.mark.parametrize(
+    "sampler",
+    [
+        dgl.dataloading.MultiLayerFullNeighborSampler(2),
+        dgl.dataloading.LaborSampler([3, 3]),
+        dgl.dataloading.ShaDowKHopSampler([3, 3]),
+        NeighborSampler([3, 3]),
+    ],
+    ids=lambda sampler: type(sampler).__name__,
+)
+def test_fit_with_any_dgl_sampler(small, sampler, tmp_path):
+    brief(small, sampler=sampler, epochs=40, method="plain").save(tmp_path)
+    assert dgl_fair.load(tmp_path).evaluate(small, thorough=False)["auroc"] > 0.7
