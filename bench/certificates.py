@@ -1,4 +1,4 @@
-"""How tight the certified radius is, against a search by gradient: `python -m bench.certificates`."""
+"""The certified radius against a search by gradient: `python -m bench.certificates`."""
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from dgl_fair.training.inputs import scaled, structure
 
 
 def smallest_change(classifier, graph, row):
-    """The shortest move found that changes a node's prediction, and the steepest slope of its score.
+    """The shortest move found that changes a node's prediction, and its score's steepest slope.
 
     Every node around it moves at once, each by up to that distance.
     """

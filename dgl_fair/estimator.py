@@ -129,7 +129,7 @@ class FairNodeClassifier:
         return pl.DataFrame(self._history, infer_schema_length=None)
 
     def predict(self, graph: Graph, *, only: Any = None) -> pl.DataFrame:
-        """`id`, `score` and `prediction`, in the node table's order or in that of the ids `only`."""
+        """`id`, `score` and `prediction`, in the order of the node table or of the ids `only`."""
         import polars as pl
 
         graph, model = _checked(graph, only), self.model
@@ -178,7 +178,7 @@ class FairNodeClassifier:
         return evaluate(self.model, _checked(graph, only), thorough=thorough, training=training)
 
     def explain(self, graph: Graph, id: Any) -> Explanation:
-        """The reasons for one node's score: its columns, and its own data against its neighbours'."""
+        """The reasons for one node's score: its columns, and its own data against others'."""
         from .audit.explanation import explain
 
         return explain(self.model, _checked(graph, [id]))

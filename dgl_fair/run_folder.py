@@ -108,7 +108,7 @@ class RunFolder:
             (self.path / name).unlink(missing_ok=True)
 
     def add_evidence(self, model: FairNodeClassifier, sides: Sides, *, references: bool) -> Report:
-        """Without a test graph, the report is on the validation nodes, or else the training ones."""
+        """Without a test graph, the report is on the validation nodes, or else the others."""
         train, test, tested = sides
         _, held = hold_out(train, model.options.validation_size, model.options.seed)
         roles = np.where(np.isin(train.target_rows, held), VALIDATION, TRAIN).astype(np.uint8)

@@ -18,7 +18,7 @@ TOLERANCE = 1e-3
 
 
 def difference(op: Callable[..., Tensor], inputs: list[Tensor], device: torch.device) -> float:
-    """The largest relative error of `op` and its gradients. In float64, ops are their references."""
+    """The largest relative error of `op` and its gradients. In float64 an op is its reference."""
     results = []
     for target in ((device, torch.float32), ("cpu", torch.float64)):
         given = [tensor.detach().to(*target).requires_grad_() for tensor in inputs]
@@ -90,7 +90,7 @@ def _sample(device: torch.device) -> float:
     """The share of results that differ from the reference's."""
     indptr, indices, rows = random_gather(101, 101, 1, views=1, concat=False)[:3]
     wanted = reference.sample(indptr, indices, rows, 3, 7)
-    found = sample(indptr.to(device), indices.to(device), rows.to(device), 3, 7)
+    found: tuple[Tensor, ...] = sample(indptr.to(device), indices.to(device), rows.to(device), 3, 7)
     wanted += reference.relabel(rows, wanted[1])
     found += relabel(rows.to(device), found[1], 101)
     same = [torch.equal(a[: len(b)].cpu(), b) for a, b in zip(found, wanted, strict=True)]

@@ -14,7 +14,7 @@ FLOOR = 1e-3
 
 
 def standardize(points: Tensor) -> Tensor:
-    """Centre each of `(sets, count, width)`, and give its columns equal variances that sum to one."""
+    """Centre each of `(sets, count, width)`, giving its columns equal variances that sum to 1."""
     if loops("standardize", points) is None:
         return reference.standardize(points, FLOOR)
     return _Standardize.apply(points)

@@ -8,8 +8,9 @@ import dgl
 import torch
 from torch import Tensor
 
+from ..errors import InputError
 from .block import DEGREE, Block
-from .neighbors import hops
+from .neighbors import compacted, hops
 
 
 class NeighborSampler(dgl.dataloading.BlockSampler):
@@ -82,43 +83,65 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         self._calls += 1
         # Workers start each epoch from a copy of the count, so their own seed tells them apart.
         worker = torch.utils.data.get_worker_info()
-        return hash((self.seed, self._calls, worker.seed if worker else 0))
+        return hash((self.seed, self._calls, worker.seed if worker else 0)) % 2**62
 
 
 class DGLBlocks:
-    """Draws with a DGL sampler, and returns what `neighbors.sample_blocks` does."""
+    """Draws with a DGL sampler, and returns what `neighbors.sample_blocks` does.
 
-    def __init__(self, g: Any, sampler: Any, degrees: Tensor, layers: int) -> None:
-        self.g, self.sampler, self.degrees, self.layers = g, sampler, degrees, layers
+    Args:
+        sampler: Any DGL sampler, or `dgl` for its `NeighborSampler`. That one is called a hop at
+            a time: on several threads DGL orders a block's sources at random, so the next hop
+            would not repeat.
+    """
+
+    def __init__(self, g: Any, sampler: Any, degrees: Tensor, fanouts: Sequence[int]) -> None:
+        self.g, self.sampler, self.degrees, self.fanouts = g, sampler, degrees, fanouts
 
     @classmethod
     def local(cls, graph: Block, sampler: Any, fanouts: Sequence[int]) -> "DGLBlocks":
         csc = (graph.indptr, graph.indices.long(), torch.empty(0, dtype=torch.int64))
-        g = dgl.graph(("csc", csc), num_nodes=len(graph.dst))
-        sampler = dgl.dataloading.NeighborSampler(fanouts) if sampler == "dgl" else sampler
-        return cls(g, sampler, graph.degrees, len(fanouts))
+        return cls(
+            dgl.graph(("csc", csc), num_nodes=len(graph.dst)), sampler, graph.degrees, fanouts
+        )
 
     def __call__(self, seeds: Tensor, key: Tensor) -> list[Block]:
         dgl.seed(int(key) % (2**31 - 1))
-        remote = isinstance(self.g, dgl.distributed.DistGraph)  # whose blocks prefetch nothing
-        drawn = (self.sampler.sample_blocks if remote else self.sampler.sample)(
-            self.g, seeds.long()
-        )
+        return self._hop_by_hop(seeds) if isinstance(self.sampler, str) else self._at_once(seeds)
+
+    def _hop_by_hop(self, nodes: Tensor) -> list[Block]:
+        blocks: list[Block] = []
+        for fanout in self.fanouts[::-1]:
+            if blocks:
+                blocks[0], nodes = compacted(blocks[0])
+            if fanout:
+                sampler = dgl.dataloading.NeighborSampler([fanout])
+                (part,) = sampler.sample_blocks(self.g, nodes.long())[2]
+                blocks.insert(0, self._convert(part, outermost=True))
+            else:  # of which DGL would make a block without even its seeds
+                indptr = torch.zeros(len(nodes) + 1, dtype=torch.int64)
+                blocks.insert(0, Block(indptr, nodes[:0].int(), nodes.int(), self.degrees))
+        return blocks
+
+    def _at_once(self, seeds: Tensor) -> list[Block]:
+        drawn, layers = self.sampler.sample(self.g, seeds.long()), len(self.fanouts)
         parts = drawn[2] if isinstance(drawn, tuple) else drawn
-        parts = parts if isinstance(parts, list) else [parts] * self.layers  # a subgraph
-        if len(parts) != self.layers:
-            raise ValueError(
-                f"The sampler draws {len(parts)} blocks for {self.layers} layers. "
+        parts = parts if isinstance(parts, list) else [parts] * layers  # a subgraph
+        if len(parts) != layers:
+            raise InputError(
+                f"The sampler draws {len(parts)} blocks for {layers} layers. "
                 "Give it one fanout a layer."
             )
         if not torch.equal(parts[-1].dstdata[dgl.NID][: len(seeds)], seeds.long()):
-            raise ValueError("The sampler must return its seed nodes first, as DGL's blocks do.")
+            raise InputError("The sampler must return its seed nodes first, as DGL's blocks do.")
         return [self._convert(part, outermost=layer == 0) for layer, part in enumerate(parts)]
 
     def _convert(self, part: Any, outermost: bool) -> Block:
         indptr, indices, _ = part.adj_tensors("csc")
-        block, nodes = Block.whole(indptr, indices.int()), part.srcdata[dgl.NID].int()
+        nodes = part.srcdata[dgl.NID].int()
         if outermost:
-            indices, dst = nodes.index_select(0, indices), nodes[: len(block.dst)]
+            indices, dst = nodes.index_select(0, indices), nodes[: len(indptr) - 1]
             return Block(indptr, indices, dst, self.degrees)
-        return block._replace(degrees=self.degrees.index_select(0, nodes))
+        return Block.whole(indptr, indices.int())._replace(
+            degrees=self.degrees.index_select(0, nodes)
+        )

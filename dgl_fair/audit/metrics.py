@@ -18,7 +18,7 @@ _BINS = 512  # of the scores, for resampling AUROC
 def tally(
     *, labels: Array, predictions: Array, groups: Array, num_classes: int, num_groups: int
 ) -> Array:
-    """`(groups + 1, classes + 1, classes)` counts. Unknown groups and labels have the last place."""
+    """`(groups + 1, classes + 1, classes)` counts. Unknown groups and labels come last."""
     shape = (num_groups + 1, num_classes + 1, num_classes)
     cells = np.ravel_multi_index((groups, labels, predictions), shape, mode="wrap")
     return np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
@@ -107,7 +107,7 @@ def figures(counts: Array) -> dict[str, Array]:
 
 
 def auroc(*, labels: Array, scores: Array) -> float:
-    """For `(nodes, classes)` scores; with more than two classes, the mean of each against the rest."""
+    """For `(nodes, classes)` scores; of over two classes, the mean of each against the rest."""
     from sklearn.metrics import roc_auc_score
 
     values = [roc_auc_score(has, own) for has, own in _one_against_rest(labels, scores)]

@@ -25,7 +25,7 @@ def references(model: Model, graph: Graph, training: Graph | None) -> dict[str, 
     rows, classes = graph.target_rows, len(model.schema.classes)
     labels, groups = graph.labels[rows], graph.groups[rows]
 
-    def measured(scores: Array, chosen: Array) -> dict[str, float]:
+    def measured(scores: Array, chosen: Array) -> dict[str, Any]:
         counts = tally(
             labels=labels, predictions=chosen, groups=groups,
             num_classes=classes, num_groups=len(graph.schema.groups),

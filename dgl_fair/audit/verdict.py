@@ -96,7 +96,8 @@ def sentence(result: dict[str, Any]) -> str:
     if result["max_gap"] is not None:
         text += f" The budget is {100 * result['max_gap']:g} points."
     if result["min_ratio"] is not None and result["ratio"] is not None:
-        text += f" The lowest rate is {result['ratio']:.2f} of the highest, and must be {result['min_ratio']:g}."
+        text += f" The lowest rate is {result['ratio']:.2f} of the highest"
+        text += f", and must be {result['min_ratio']:g}."
     if result["nodes_needed"]:
         text += f" At these rates, about {result['nodes_needed']:,} nodes would settle it."
     return text

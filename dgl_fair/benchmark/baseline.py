@@ -86,6 +86,9 @@ class Baseline:
 
     def _batches(self) -> Iterator[tuple[Tensor, Tensor, list[Any]]]:
         seeds = (self.y >= 0).nonzero()[:, 0]
+        while self.options.backbone == "mlp":
+            for batch in seeds[torch.randperm(len(seeds))].unfold(0, self.size, self.size):
+                yield batch, batch, [None] * self.options.layers
         sampler = dgl.dataloading.NeighborSampler(self.options.fanouts)
         loader = dgl.dataloading.DataLoader(
             self.g, seeds, sampler, batch_size=self.size, shuffle=True, drop_last=True

@@ -59,7 +59,7 @@ class _Theirs:
 
 def _in_memory(graph: Graph) -> Graph:
     arrays = {name: part for name, part in vars(graph).items() if isinstance(part, np.memmap)}
-    copies = {name: allocate(part.shape, part.dtype) for name, part in arrays.items()}
+    copies: Any = {name: allocate(part.shape, part.dtype) for name, part in arrays.items()}
     for name, copy in copies.items():
         copy[:] = arrays[name]
     return replace(graph, **copies, verify_store=None)

@@ -44,7 +44,7 @@ class Stages:
 
 
 def memory_gauge() -> Callable[[], int | None]:
-    """Gives a function for the most bytes that were resident since now, beyond today's. Linux only."""
+    """Gives a function for the most bytes by which resident memory has grown. Linux only."""
 
     def read(field: str) -> int:
         return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])

@@ -129,8 +129,8 @@ def _numbers(text: pl.Series) -> pl.Series:
     bare = text.str.replace(r"^\((.*)\)$", "-$1").str.replace("−", "-")
     bare = bare.str.replace_all(r"[\p{Sc}%'\s]", "")
     readings = []
-    for point, mark in ((".", ","), (",", ".")):
-        grouped = bare.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{point}]\d*)?$")
+    for decimal, mark in ((".", ","), (",", ".")):
+        grouped = bare.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{decimal}]\d*)?$")
         ungrouped = bare.set(bare.str.contains(mark, literal=True) & ~grouped, None)
         plain = ungrouped.str.replace_all(mark, "", literal=True).str.replace(",", ".")
         readings.append(plain.cast(pl.Float64, strict=False))

@@ -53,7 +53,9 @@ SOURCES = {
         _FAIRGNN,
         {
             "nba.csv": "fe295195cff01f20b785fe9de1e24062123cb146bdae080ce8b3ea8315d45b80",
-            "nba_relationship.txt": "14c73245e5d6b6457cce7504e2bb0ded6b81155e25bf0e7d23793df7c01b4873",
+            "nba_relationship.txt": (
+                "14c73245e5d6b6457cce7504e2bb0ded6b81155e25bf0e7d23793df7c01b4873"
+            ),
         },
         {"id": "user_id", "label": "SALARY", "sensitive": "country", "unlabeled": -1},
     ),
@@ -66,7 +68,7 @@ SOURCES = {
 
 
 def load_dataset(name: str) -> Graph:
-    """`german`, `bail`, `credit`, `nba` or `pokec`. `bail` leaves out `TIME`, which leaks the label.
+    """`german`, `bail`, `credit`, `nba` or `pokec`. `bail` leaves out the leaking `TIME`.
 
     Files are taken from `$DGL_FAIR_DATA/<name>/` where they are there, and else downloaded once
     into the user's cache.

@@ -98,7 +98,9 @@ class Graph:
             digest.update(np.ascontiguousarray(self.features).data)
             return digest.hexdigest()
         for cells in self.features:
-            if cells.dtype.is_numeric():
+            if cells.dtype.is_temporal():
+                digest.update(cells.dt.epoch("s").cast(float).to_numpy().data)
+            elif cells.dtype.is_numeric():
                 digest.update(cells.cast(float).to_numpy().data)
             else:
                 digest.update(cells.cast(str).fill_null("").str.join("\0")[0].encode())

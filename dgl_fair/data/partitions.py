@@ -1,4 +1,4 @@
-"""A training graph as DGL partitions, and what a trainer holds of it while servers hold the rest."""
+"""A training graph as DGL partitions, and what a trainer holds while servers hold the rest."""
 
 import contextlib
 import io

@@ -187,4 +187,4 @@ def _is_identifier(cells: pl.Series) -> bool:
         return False
     counter = cells.max() - cells.min() < 1.05 * len(cells)  # type: ignore[operator]
     named = pl.Series([cells.name]).str.contains(r"(?i:(^|[^a-z])(id|key|index)$)|[a-z]I[dD]$")[0]
-    return named or (counter and cells.is_unique().all())
+    return bool(named or (counter and cells.is_unique().all()))

@@ -26,8 +26,8 @@ def similar_pairs(points: NDArray[Any], threshold: float) -> tuple[NDArray[Any],
     sampled = tree.query_ball_point(points[::step], reach[::step], return_length=True, workers=-1)
     if sampled.mean() * len(points) > MAX_EDGES:
         raise InputError(
-            f"A similarity of {threshold} gives about {sampled.mean() * len(points):,.0f} edges, and "
-            f"the limit is {MAX_EDGES:,}. Raise it, or add columns that tell the rows apart."
+            f"A similarity of {threshold} gives about {sampled.mean() * len(points):,.0f} edges, "
+            f"and the limit is {MAX_EDGES:,}. Raise it, or add columns that tell the rows apart."
         )
     pairs = []
     for start in range(0, len(points), _ROWS):

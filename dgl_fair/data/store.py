@@ -27,8 +27,9 @@ _VERIFIED_AT_ONCE = 1 << 26  # bytes
 def check_replaceable(folder: PathLike, overwrite: bool) -> None:
     """A store takes the place of its whole folder, so that folder must hold nothing else."""
     check_unused(folder, overwrite)
-    known = {"store", "partitions", *_PARTS}
-    if others := [path.name for path in Path(folder).glob("*") if path.stem not in known]:
+    known = {_ABOUT, "partitions", *(f"{n}.{kind}" for n in _PARTS for kind in ("npy", "arrow"))}
+    known = known if Path(folder, _ABOUT).exists() else set()
+    if others := [path.name for path in Path(folder).glob("*") if path.name not in known]:
         raise InputError(f"{folder} holds {others[0]}, which is no part of a store. Move it first.")
 
 

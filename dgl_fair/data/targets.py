@@ -1,6 +1,7 @@
 """The label's classes and the sensitive attribute's groups."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,8 +26,8 @@ def read_labels(
     codes, classes = _values(cells, MAX_CLASSES, "classes", "A label is one of a few values.")
     if len(classes) > 2 and classes[:2] == [-1, 0] and not literal:
         raise InputError(
-            f"The label {name!r} has the values {classes}. If -1 means that there is no label, pass "
-            f"--unlabeled -1; if it is a class, pass --categorical {name}."
+            f"The label {name!r} has the values {classes}. If -1 means that there is no label, "
+            f"pass --unlabeled -1; if it is a class, pass --categorical {name}."
         )
     if positive is not None:
         if len(classes) != 2 or _keys([positive])[0] not in _keys(classes):
@@ -87,8 +88,8 @@ def _present(cells: pl.Series, literal: bool, notes: list[str]) -> pl.Series:
     written, cells = tidy(cells, literal=True), tidy(cells, literal=literal)
     if len(lost := written.filter(cells.is_null()).drop_nulls()):
         notes.append(
-            f"{len(lost):,} cells of {cells.name!r} read {lost.unique().sort().to_list()} and count "
-            f"as unknown. If that is a real value, pass --categorical {cells.name}."
+            f"{len(lost):,} cells of {cells.name!r} read {lost.unique().sort().to_list()} and "
+            f"count as unknown. If that is a real value, pass --categorical {cells.name}."
         )
     return cells
 
@@ -116,7 +117,7 @@ def _values(cells: pl.Series, most: int, what: str, advice: str) -> tuple[Codes,
 
 
 def _cut(cells: pl.Series, points: list[float]) -> tuple[Codes, list[Any]]:
-    names = [f"{low:g} to under {high:g}" for low, high in zip(points, points[1:], strict=False)]
+    names = [f"{low:g} to under {high:g}" for low, high in pairwise(points)]
     names = [f"under {points[0]:g}", *names, f"{points[-1]:g} and over"]
     places = np.digitize(cells.cast(pl.Float64).to_numpy(), points)
     return np.where(cells.is_null().to_numpy(), -1, places).astype(np.int32), names

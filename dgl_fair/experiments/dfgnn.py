@@ -17,13 +17,14 @@ from .plots import plot_curves
 from .runs import Row, averaged, figures, remembered, tracked
 
 DATASETS = ("pokec", "credit", "unc28", "generated")
-#: Each panel's penalty, its layers, and whether the model sees the sensitive attribute.
+#: Each panel's penalty, its layers, and whether the model sees the sensitive attribute. The left of
+#: Figure 3 is the ACC_s of "2 left".
 PANELS = {
     "1 left": ("mean", "last", True),
     "1 right": ("mean", "all", True),
     "2 left": ("sinkhorn", "last", True),
     "2 right": ("sinkhorn", "all", True),
-    "3": ("sinkhorn", "all", False),
+    "3 right": ("sinkhorn", "last", False),
 }
 _LAMBDAS = (0.0, 0.5, 0.9)
 _UNC28 = ("users.csv", "friends.csv")

@@ -57,11 +57,11 @@ def reproduce_nifty(
     jobs: int | None,
     progress: bool,
 ) -> dict[str, pl.DataFrame]:
-    """Write each part as CSV, in percent, and return it. Finished runs in `out` are not repeated."""
+    """Write each part as CSV, in percent, and return it. Runs found in `out` are not repeated."""
     tables = {}
     training = TRAINING | ({} if epochs is None else {"epochs": epochs})
     for part in parts:
-        work = [
+        work: list[tuple[Row, Row]] = [
             ({"dataset": name, "method": method, "seed": seed}, training | options | {"seed": seed})
             for name in datasets
             for method, options in _methods(part, name, backbones).items()
@@ -94,7 +94,7 @@ def _beside_paper(runs: pl.DataFrame) -> pl.DataFrame:
 
 
 def reductions(table2: pl.DataFrame) -> Row:
-    """NIFTY's mean AUROC, and the mean of each pair's own cut, leaving out plain figures of zero."""
+    """NIFTY's mean AUROC, and the mean of each pair's own cut where the plain figure is not 0."""
     plain, nifty = table2.gather_every(2), table2.gather_every(2, offset=1)
     found: Row = {"auroc": nifty["auroc"].mean(), "one_class": table2["one_class"].sum()}
     for name in ("unfairness", "instability"):

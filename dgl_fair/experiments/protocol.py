@@ -29,7 +29,7 @@ BACKBONES: dict[str, dict[str, Any]] = {
 @cache
 def paper_split(name: str) -> tuple[Graph, Graph]:
     """The transductive training and test graphs. Bail keeps its leaking `TIME`, as in the paper."""
-    reading = SOURCES[name].reading | ({"drop": []} if name == "bail" else {})
+    reading: Any = SOURCES[name].reading | ({"drop": ()} if name == "bail" else {})
     label, sensitive = reading["label"], reading["sensitive"]
     table = pl.read_csv(dataset_files(name)[0], infer_schema_length=None)
     if name == "german":

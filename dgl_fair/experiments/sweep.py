@@ -53,14 +53,17 @@ def sweep(
     if not (max_gaps or penalty_weights or "max_gap" in options or "min_ratio" in options):
         max_gaps = (0.02, 0.05, 0.1)
     plain = options | METHODS["plain"] | {"method": "plain", "min_ratio": None, "stability": 0}
-    settings = [({"method": "plain"}, plain), ({"method": "mlp"}, plain | {"backbone": "mlp"})]
+    settings: list[tuple[Row, Row]] = [
+        ({"method": "plain"}, plain),
+        ({"method": "mlp"}, plain | {"backbone": "mlp"}),
+    ]
     for method in (name for name in methods if name not in ("plain", "mlp")):
         preset = Options.resolve(**options | {"method": method})
         gaps = [{"max_gap": gap} for gap in max_gaps if preset.has_budget]
         weights = [{"penalty_weight": w} for w in penalty_weights if preset.penalty != "none"]
         for varied in (a | b for a in gaps or [{}] for b in weights or [{}]):
             settings.append(({"method": method} | varied, options | {"method": method} | varied))
-    criterion = [Options.resolve(**given) for _, given in settings][0].criterion  # checks them all
+    (criterion,) = {Options.resolve(**given).criterion for _, given in settings}  # checks them all
     numbers = list(range(seeds) if isinstance(seeds, int) else seeds)
     if not numbers:
         raise InputError("A sweep needs at least one seed.")

@@ -1,4 +1,4 @@
-from torch import Tensor
+from typing import Any
 
 from ..kernels.gather import Gather
 from ..sampling.block import Block
@@ -18,7 +18,7 @@ class GCNConv(LinearLayer):
         return table.gather(block, **symmetric_weights(block, power=0.5))
 
 
-def symmetric_weights(block: Block, power: float) -> dict[str, Tensor]:
+def symmetric_weights(block: Block, power: float) -> dict[str, Any]:
     """The gather's weights for ((d(u) + 1)(d(v) + 1)) ^ -power."""
     degrees = block.dst_degrees
     own = (degrees + 1).pow_(-power)

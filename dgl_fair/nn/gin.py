@@ -11,7 +11,8 @@ from .weight import Weight
 class GINConv(Layer):
     """The graph isomorphism layer (Xu et al., 2019), with a perceptron of two layers:
 
-        h'(v) = act(relu((h(v) + neighbor_scale · sum of h(u) over neighbours u) · W₁ + b₁) · W₂ + b₂)
+        m(v)  = h(v) + neighbor_scale · sum of h(u) over neighbours u
+        h'(v) = act(relu(m(v) · W₁ + b₁) · W₂ + b₂)
 
     A sampled sum is scaled by degree ÷ sample size, where the block knows the degrees.
 

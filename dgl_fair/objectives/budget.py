@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from ..nn.network import Network, Output
 from .rates import Rates, centered
@@ -83,7 +82,9 @@ class Multiplier(Term):
         rates = Rates(self.budget.criterion, batch.labels, batch.groups, classes, groups)
         valid = (rates.counts > 0) & (self.counts >= FEWEST)
         with torch.no_grad():
-            hard = rates(one_hot(logits.argmax(1), classes))
+            hard = rates(
+                logits.argmax(1, keepdim=True) == torch.arange(classes, device=logits.device)
+            )
             distance, margin = centered(hard, valid), self.budget.aim(hard, self.counts) / 2
             self.recent.lerp_(distance, 1 - _MEMORY)
             self.integral.copy_(beyond(self.integral + _INTEGRAL * distance, _INTEGRAL * margin))

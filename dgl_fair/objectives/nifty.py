@@ -42,7 +42,8 @@ class Views:
     def __call__(
         self, blocks: list[Block], table: Table, noise: Tensor, key: Tensor
     ) -> tuple[list[Block], Table]:
-        assert table.scale is not None and table.shift is not None
+        assert table.scale is not None
+        assert table.shift is not None
         scale, shift = noise
         thinned = [
             block._replace(keep=thin(block.indices, len(scale), self.edge_drop, key + layer))

@@ -25,7 +25,7 @@ def sinkhorn_divergence(
     """
     if x.ndim != 2 or x.shape[1:] != y.shape[1:] or not (x.numel() and y.numel()):
         raise ValueError(
-            f"Expected two non-empty clouds of one width, not {tuple(x.shape)} and {tuple(y.shape)}."
+            f"Expected two non-empty clouds of one width, not {[*x.shape]} and {[*y.shape]}."
         )
     if not epsilon > 0 or (iterations is not None and iterations < 1):
         raise ValueError(f"epsilon ({epsilon}) and iterations ({iterations}) must be positive.")

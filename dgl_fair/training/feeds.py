@@ -76,7 +76,7 @@ class LocalFeed:
 
 
 def delivered(blocks: list[Block], table: Table, device: torch.device) -> tuple[list[Block], Table]:
-    moved = [Block(*upload(block[:4], device)) for block in blocks]  # type: ignore[arg-type]
+    moved = [Block(*upload(block[:4], device)) for block in blocks]
     return moved, Table(*upload([part for part in table if part is not None], device))
 
 

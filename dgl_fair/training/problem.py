@@ -115,6 +115,6 @@ def _check_groups(graph: Graph, options: Options) -> None:
     present = [schema.groups[g] for g in np.flatnonzero(np.bincount(groups + 1)[1:])]
     if len(present) < 2:
         raise InputError(
-            f"The sensitive column {' & '.join(schema.sensitive)!r} needs at least two groups among "
-            f"the training nodes, but has {present}."
+            f"The sensitive column {' & '.join(schema.sensitive)!r} needs at least two groups "
+            f"among the training nodes, but has {present}."
         )

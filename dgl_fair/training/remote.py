@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import dgl
 import torch
 from torch import Tensor
 
@@ -21,7 +20,7 @@ from .options import Options
 
 
 class RemoteFeed:
-    """Samples with DGL's distributed sampler. Checks sample too: exact ones would move the graph."""
+    """Uses DGL's distributed sampler, in checks too: exact ones would move the graph."""
 
     on_device = False
 
@@ -31,8 +30,7 @@ class RemoteFeed:
         if not isinstance(options.sampler, str):
             raise InputError("A partitioned graph is sampled by DGL's servers. Leave out sampler.")
         self.graph, self.encoding, self.options, self.device = graph, encoding, options, device
-        sampler = dgl.dataloading.NeighborSampler(options.fanouts)
-        self._sample = DGLBlocks(graph.served, sampler, graph.degrees, options.layers)
+        self._sample = DGLBlocks(graph.served, "dgl", graph.degrees, options.fanouts)
 
     def __call__(self, seeds: Tensor, key: Tensor) -> tuple[list[Block], Table]:
         blocks, table = self._fetch(seeds, key)

@@ -18,7 +18,7 @@ def check_replayable(problem: Problem, options: Options) -> None:
     steered = options.has_penalty or options.has_budget
     obstacles = {
         "a GPU": problem.device.type != "cuda",
-        "the fast sampler, a finite fanout and a graph that fits the GPU": not problem.feed.on_device,
+        "the fast sampler, a finite fanout and a graph that fits": not problem.feed.on_device,
         "a penalty other than wasserstein": options.has_penalty
         and options.penalty == "wasserstein",
         "at most three groups": options.has_penalty and problem.num_groups > 3,

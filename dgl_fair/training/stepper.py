@@ -87,7 +87,7 @@ class Stepper:
         noise = self.views.draw(np.random.default_rng(key)) if self.options.stability else ()
         parts = (
             nodes, key, labels, groups.astype(np.int64), weights * self.class_weights[labels],
-            np.float32(noise), np.float32(1 / min(1 + step / 8, _LONGEST_AVERAGE)),
+            np.asarray(noise, np.float32), np.float32(1 / min(1 + step / 8, _LONGEST_AVERAGE)),
         )  # fmt: skip
         return Draw(*(torch.from_numpy(np.asarray(part)) for part in parts)), bounds
 

@@ -10,22 +10,23 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-_OPTIONS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+_OPTIONS: Any = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
 #: A loop that only other loops call. It cannot allocate, and so counts no references, which would
 #: cost an atomic operation for each array in each call.
-inner = numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
+inner = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "_nrt": False})
 #: A loop that Python calls, cached on disk.
 serial = numba.njit(cache=True, **_OPTIONS)
 #: The same with a `prange` over parts of the work, one part a thread.
 parallel = numba.njit(cache=True, parallel=True, **_OPTIONS)
 
+MOST_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _this_thread = threading.local()
 
 
 def threads() -> int:
     """Make Numba follow `torch.set_num_threads`, and return the count."""
     wanted = torch.get_num_threads()
-    count: int = min(wanted, numba.config.NUMBA_NUM_THREADS)
+    count = min(wanted, MOST_THREADS)
     if getattr(_this_thread, "count", None) != count:
         numba.set_num_threads(count)
         # Starting Numba's pool resets the OpenMP thread count, which torch shares.

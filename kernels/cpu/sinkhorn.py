@@ -172,7 +172,7 @@ def _next_scaling(u: Array, v: Array, sums: Array, symmetric: bool, new: Array) 
         error += abs(v[j] / wanted - np.float32(1))
         # The geometric mean is the fast fixed point of the symmetric problem.
         new[j] = np.sqrt(v[j] * wanted) if symmetric else wanted
-    return error / count
+    return float(error / count)
 
 
 @inner

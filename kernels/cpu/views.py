@@ -105,8 +105,9 @@ def _split(kept: Array, thinned: Array, packed: Array, whole: Array, rows: Array
 
 @inner
 def _convolve_tile(
-    table: Array, gather: tuple, columns: Array, counts: Array, changed_weight: Array, weight: Array,
-    bias: Array, inputs: Array, out: Array, scratch: Array, marks: Array, first: int, last: int,
+    table: Array, gather: tuple, columns: Array, counts: Array, changed_weight: Array,
+    weight: Array, bias: Array, inputs: Array, out: Array, scratch: Array, marks: Array, first: int,
+    last: int,
 ) -> None:  # fmt: skip
     size, (width, hidden) = last - first, weight.shape
     sums, tile = scratch[0][:size, : table.shape[1]], scratch[1][:size, :width]
@@ -133,8 +134,8 @@ def _convolve_tile(
 
 @parallel
 def _convolve(
-    table: Array, gather: tuple, columns: Array, counts: Array, changed_weight: Array, weight: Array,
-    bias: Array, relu: bool, inputs: Array, out: Array, scratch: Array,
+    table: Array, gather: tuple, columns: Array, counts: Array, changed_weight: Array,
+    weight: Array, bias: Array, relu: bool, inputs: Array, out: Array, scratch: Array,
 ) -> None:  # fmt: skip
     for part in prange(len(scratch)):
         marks = np.empty((2, TILE), np.int64)

@@ -11,7 +11,7 @@ ROWS = 32
 
 
 def pointers(gather: Gather) -> list[Tensor | None]:
-    """The structure, the three weights and `keep`. A kernel is compiled without those that are None."""
+    """The structure, the three weights and `keep`. Those that are None are compiled away."""
     weights = gather.self_weight, gather.neighbor_weight, gather.edge_weight
     return [dense(part) for part in (*gather[:3], *weights, gather.keep)]
 
@@ -86,7 +86,8 @@ def _add_rows(out: Value, rows: Value, j: Value, width: Value, values: Value) ->
 def _scatter(
     grad: Value, out: Value, indptr: Value, indices: Value, rows: Value, self_weight: Value,
     neighbor_weight: Value, edge_weight: Value, keep: Value, count: Value, edges: Value,
-    width: Value, view_stride: Value, CONCAT: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+    width: Value, view_stride: Value, CONCAT: tl.constexpr, ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
 ) -> None:  # fmt: skip
     i, j = span(tl.program_id(0), ROWS), span(tl.program_id(1), COLUMNS)
     view, here, total = tl.program_id(2).to(tl.int64), i < count, width * (1 + CONCAT)

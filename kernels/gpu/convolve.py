@@ -31,8 +31,8 @@ def convolve(
     ]
     units = tile(hidden, _UNITS)
     _convolve[triton.cdiv(count, ROWS), triton.cdiv(hidden, units), views](
-        table, *pointers(gather), *scaling, weight, dense(bias), inputs if inputs.numel() else None, out,
-        count, len(gather.indices), width, hidden, sources * width * (tables > 1),
+        table, *pointers(gather), *scaling, weight, dense(bias), inputs if inputs.numel() else None,
+        out, count, len(gather.indices), width, hidden, sources * width * (tables > 1),
         CONCAT=gather.concat, RELU=relu, ROWS=ROWS, DEPTH=tile(width, _DEPTH), UNITS=units,
     )  # fmt: skip
 
@@ -121,8 +121,8 @@ def _convolve(
 
 @triton.jit
 def _update(
-    inputs: Value, weight: Value, bias: Value, out: Value, count: Value, width: Value, hidden: Value,
-    RELU: tl.constexpr, ROWS: tl.constexpr, DEPTH: tl.constexpr, UNITS: tl.constexpr,
+    inputs: Value, weight: Value, bias: Value, out: Value, count: Value, width: Value,
+    hidden: Value, RELU: tl.constexpr, ROWS: tl.constexpr, DEPTH: tl.constexpr, UNITS: tl.constexpr,
 ) -> None:  # fmt: skip
     i, units = span(tl.program_id(0), ROWS), span(tl.program_id(1), UNITS)
     sums, block = tl.zeros((ROWS, UNITS), tl.float32), 0
@@ -137,8 +137,8 @@ def _update(
 
 @triton.jit
 def _weight_gradient(
-    grad: Value, inputs: Value, active: Value, passed: Value, out: Value, count: Value, width: Value,
-    hidden: Value, ROWS: tl.constexpr, DEPTH: tl.constexpr, UNITS: tl.constexpr,
+    grad: Value, inputs: Value, active: Value, passed: Value, out: Value, count: Value,
+    width: Value, hidden: Value, ROWS: tl.constexpr, DEPTH: tl.constexpr, UNITS: tl.constexpr,
 ) -> None:  # fmt: skip
     """One share of inputsᵀ · passed, with the bias's gradient as its last row."""
     j, units = span(tl.program_id(1), DEPTH), span(tl.program_id(2), UNITS)

@@ -4,13 +4,17 @@ Loops are `while` loops, since Triton's interpreter cannot take `range` of a run
 row number becomes int64 before it is multiplied, so that tables may pass 2³¹ elements.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import triton
 import triton.language as tl
 from torch import Tensor
 
-Value = Any  #: a pointer, a scalar or a tile inside a kernel
+#: A pointer, a scalar or a tile inside a kernel. The compiler refuses names that are not Triton's.
+if TYPE_CHECKING:
+    Value = Any
+else:
+    Value = tl.tensor
 
 
 def tile(size: int, most: int) -> int:

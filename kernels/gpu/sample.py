@@ -14,7 +14,7 @@ def sample(
     indptr: Tensor, indices: Tensor, rows: Tensor, fanout: int, key: int | Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     if fanout < 0:
-        raise ValueError("Keeping every neighbour has no fixed shape. Sample on the host for that.")
+        raise ValueError("Keeping every neighbour has no fixed shape. Sample on the host.")
     sizes = (indptr.index_select(0, rows + 1) - indptr.index_select(0, rows)).clamp_(max=fanout)
     offsets = torch.nn.functional.pad(sizes.cumsum(0), (1, 0))
     drawn, positions = rows[:1].repeat(len(rows) * fanout), offsets.new_zeros(len(rows) * fanout)
@@ -22,8 +22,8 @@ def sample(
     each = max(_BLOCK // slots, 1)
     if len(drawn) and len(indices):
         _draw[(triton.cdiv(len(rows), each),)](
-            indptr, indices, dense(rows), offsets, _on_device(key, rows), drawn, positions, len(rows),
-            fanout, ROWS=each, SLOTS=slots,
+            indptr, indices, dense(rows), offsets, _on_device(key, rows), drawn, positions,
+            len(rows), fanout, ROWS=each, SLOTS=slots,
         )  # fmt: skip
     return offsets, drawn, positions
 
@@ -100,8 +100,8 @@ def _claim(nodes: Value, first: Value, count: Value, BLOCK: tl.constexpr) -> Non
 
 @triton.jit
 def _number(
-    both: Value, places: Value, ranks: Value, nodes: Value, local: Value, count: Value, known: Value,
-    BLOCK: tl.constexpr,
+    both: Value, places: Value, ranks: Value, nodes: Value, local: Value, count: Value,
+    known: Value, BLOCK: tl.constexpr,
 ) -> None:  # fmt: skip
     i = span(tl.program_id(0), BLOCK)
     place = tl.where(i < known, i, tl.load(places + i, i < count, 0))

@@ -90,7 +90,8 @@ def _sums(
 @triton.jit
 def _rescale(
     values: Value, scaled: Value, mean: Value, second: Value, variances: Value, out: Value,
-    count: Value, width: Value, floor: Value, tiny: Value, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+    count: Value, width: Value, floor: Value, tiny: Value, ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
 ) -> None:  # fmt: skip
     i, j = span(tl.program_id(0), ROWS), tl.arange(0, COLUMNS)
     start = tl.program_id(1).to(tl.int64) * width

@@ -36,7 +36,8 @@ REAL = {
     "german": "german.csv german_edges.txt --label GoodCustomer --sensitive Gender",
     "bail": "bail.csv bail_edges.txt.gz --label RECID --sensitive WHITE",
     "credit": "credit.csv credit_edges.parquet --label NoDefaultNextMonth --sensitive Age",
-    "nba": "nba.csv nba_relationship.txt --id user_id --label SALARY --sensitive country --unlabeled -1",
+    "nba": "nba.csv nba_relationship.txt --id user_id --label SALARY --sensitive country"
+    " --unlabeled -1",
     "unc28": "users.csv friends.csv.gz --id user --label student --sensitive gender",
 }
 

@@ -39,7 +39,7 @@ def test_the_similarity_rule_gives_the_published_edges(real_data, name, threshol
     if name == "german":
         wide = pl.col("LoanAmount", "Age", "LoanDuration")
         table = table.drop("OtherLoansAtStore", "PurposeOfLoan").with_columns(
-            2 * (wide - wide.min()) / (wide.max() - wide.min()) - 1, pl.col("Gender") == "Female"
+            (wide - wide.min()) * 2 / (wide.max() - wide.min()) - 1, pl.col("Gender") == "Female"
         )
     found = similar_pairs(table.to_numpy().astype(float), threshold)
     assert set(zip(*found, strict=True)) == set(map(tuple, np.loadtxt(edges).astype(int)))

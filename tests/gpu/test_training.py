@@ -98,7 +98,7 @@ def test_a_cuda_graph_repeats_the_eager_steps_or_is_refused(triton_device):
 
 def test_a_missing_or_full_gpu_says_what_to_change(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(dgl_fair.InputError, match="sees no GPU. Use --device cpu"):
+    with pytest.raises(dgl_fair.InputError, match=r"sees no GPU\. Use --device cpu"):
         brief(GRAPH, device="cuda")
 
     def exhausted(*_):
