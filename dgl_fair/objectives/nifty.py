@@ -7,6 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ..kernels.convolve import update
+from ..nn.weight import Weight
 from ..kernels.sample import thin
 from ..nn.layer import Table
 from ..nn.network import Network, Output
@@ -62,12 +64,13 @@ class Agreement(Term):
 
     def __init__(self, hidden: int) -> None:
         super().__init__()
-        self.predictor = nn.Linear(hidden, hidden)
+        self.predictor = Weight(hidden, hidden, normalized=False)
+        self.bias = nn.Parameter(torch.zeros(hidden))
 
     def forward(self, network: Network, batch: Batch, output: Output) -> Tensor:
         target = nn.functional.normalize(output.embedding.detach(), dim=2)
         # A cosine is linear in its unit target, so each view needs one product.
         wanted = torch.cat([target[1:].sum(0, keepdim=True), target[:1].expand_as(target[1:])])
-        predicted = self.predictor(output.embedding)
+        predicted = update(output.embedding, self.predictor(), self.bias, relu=False)
         cosines = (predicted * wanted).sum(2) / predicted.norm(dim=2).clamp(min=1e-8)
         return 1 - cosines.sum(0).mean() / (2 * (len(target) - 1))

@@ -9,7 +9,7 @@ from .matmul import clear
 from .runtime import Array, array, inner, parallel, threads
 from .simd import LANES, load, prefetch, splat, store
 
-_AHEAD = 16  # edges between asking for a row and reading it
+_AHEAD = 3000  # floats of the table that are asked for before they are read
 
 
 def aggregate_backward(grad: Tensor, gather: Gather, grad_table: Tensor) -> None:
@@ -26,9 +26,20 @@ def arrays(gather: Gather) -> tuple[Array | bool, ...]:
         array(gather.neighbor_weight),
         array(gather.edge_weight),
         array(gather.keep, np.bool_, ndim=2),
+        _losses(gather),
         array(gather.scale, ndim=2),
         array(gather.shift, ndim=2),
     )
+
+
+def _losses(gather: Gather) -> Array:
+    """`(views, num_dst)`: how many of its edges each row does not keep."""
+    if gather.keep is None:
+        return np.empty((0, 0), np.int64)
+    (views, edges), count = gather.keep.shape, len(gather.rows)
+    view, edge = np.divmod(np.flatnonzero(~gather.keep.numpy()), max(edges, 1))
+    rows = gather.indptr.numpy().searchsorted(edge, "right") - 1
+    return np.bincount(view * count + rows, minlength=views * count).reshape(views, count)
 
 
 @inner
@@ -37,74 +48,58 @@ def _weight(weights: Array, index: int) -> np.float32:
 
 
 @inner
-def _sum_rows(
-    table: Array, indices: Array, weights: Array, span: range, out: Array, i: int
-) -> None:
-    """out[i] = the weighted sum of the rows that a span of edges names."""
-    width, last, j = table.shape[1], len(indices) - 1, 0
-    while j < width:
-        # Four vectors at a time read a row in one visit, and wait for no addition.
-        wide = j + 3 * LANES < width
-        end = min(j + (4 if wide else 1) * LANES, width)
-        a = b = c = d = splat(0)
-        for edge in span:
-            if j == 0:
-                _prefetch_row(table, indices[min(edge + _AHEAD, last)])
-            row, weight = indices[edge], splat(_weight(weights, edge))
-            a = a + weight * load(table, row, j)
-            if wide:
-                b = b + weight * load(table, row, j + LANES)
-                c = c + weight * load(table, row, j + 2 * LANES)
-                d = d + weight * load(table, row, j + 3 * LANES)
-        store(out, i, j, a)
-        if wide:
-            store(out, i, j + LANES, b)
-            store(out, i, j + 2 * LANES, c)
-            store(out, i, j + 3 * LANES, d)
-        j = end
+def sum_tile(table: Array, gather: tuple, first: int, sums: Array) -> None:
+    """Sum over every edge, kept or not: views of one table share this. `sums` is `padded`."""
+    indptr, indices, rows, weights = gather[0], gather[1], gather[2], gather[6]
+    width, last = table.shape[1], len(indices) - 1
+    ahead = max(_AHEAD // (width + 16), 4)
+    for i in range(len(sums)):
+        _prefetch_row(table, rows[first + i])
+        for j in range(LANES, width, LANES):
+            store(sums, i, j, splat(0))
+        head = splat(0)  # the first vector's sum stays in registers
+        for edge in range(max(indptr[first + i], 0), indptr[first + i + 1]):
+            _prefetch_row(table, np.uint32(indices[np.uint64(min(edge + ahead, last))]))
+            row, weight = np.uint32(indices[edge]), splat(_weight(weights, edge))
+            head = head + weight * load(table, row, 0)
+            for j in range(LANES, width, LANES):
+                store(sums, i, j, load(sums, i, j) + weight * load(table, row, j))
+        store(sums, i, 0, head)
 
 
 @inner
 def _prefetch_row(table: Array, row: int) -> None:
-    for column in range(0, table.shape[1], 64 // table.itemsize):
+    column = 0
+    while column < table.shape[1]:
         prefetch(table, row, column)
+        column += 16
     prefetch(table, row, table.shape[1] - 1)  # a row need not start on a cache line
-
-
-@inner
-def sum_tile(table: Array, gather: tuple, first: int, sums: Array) -> None:
-    """Sum over every edge, kept or not: views of one table share this."""
-    indptr, indices, rows = gather[:3]
-    for i in range(first, first + len(sums)):
-        _prefetch_row(table, rows[i])
-        _sum_rows(table, indices, gather[6], range(indptr[i], indptr[i + 1]), sums, i - first)
 
 
 @inner
 def view_tile(table: Array, gather: tuple, view: int, first: int, sums: Array, out: Array) -> None:
     """One view's inputs: the sums less its dropped edges, averaged, scaled and shifted."""
     indptr, indices, rows, concat, self_weight, neighbor_weight, edge_weight = gather[:7]
-    keep, scale, shift = gather[7:]
-    width = table.shape[1]
+    keep, losses, scale, shift = gather[7:]
+    width, own_scale = table.shape[1], min(view, len(scale) - 1)
     left, right = out[:, :width], out[:, out.shape[1] - width :]
-    for i in range(first, first + len(out)):
-        span = range(indptr[i], indptr[i + 1])
-        kept = count_kept(keep, view, span)
-        mass = np.float32(kept)
-        if len(edge_weight):
+    for i in range(max(first, 0), first + len(out)):
+        span, lost = range(indptr[i], indptr[i + 1]), losses[view, i] if len(losses) else 0
+        kept = mass = np.float32(indptr[i + 1] - indptr[i] - lost)
+        if len(edge_weight) and len(scale):
             mass = np.float32(0)
             for edge in span:
-                mass += edge_weight[edge] * (kept == len(span) or keep[view, edge])
-        share = splat(_weight(neighbor_weight, i) / np.float32(kept) if kept else np.float32(0))
+                mass += edge_weight[edge] * (not lost or keep[view, edge])
+        share = splat(_weight(neighbor_weight, i) / kept if kept else np.float32(0))
         for j in range(0, width, LANES):
             own, others = load(table, rows[i], j), load(sums, i - first, j)
-            if kept < len(span):
+            if lost:
                 for edge in span:
                     if not keep[view, edge]:
                         weight = splat(_weight(edge_weight, edge))
                         others = others - weight * load(table, indices[edge], j)
             if len(scale):
-                times, plus = load(scale, view % len(scale), j), load(shift, view % len(scale), j)
+                times, plus = load(scale, own_scale, j), load(shift, own_scale, j)
                 own, others = own * times + plus, others * times + splat(mass) * plus
             own, others = own * splat(_weight(self_weight, i)), others * share
             if concat:
@@ -115,23 +110,14 @@ def view_tile(table: Array, gather: tuple, view: int, first: int, sums: Array, o
 
 
 @inner
-def count_kept(keep: Array, view: int, span: range) -> int:
-    kept = len(span)
-    if len(keep):
-        for edge in span:
-            kept -= not keep[view, edge]
-    return kept
-
-
-@inner
 def _scatter(grad: Array, gather: tuple, view: int, start: int, out: Array) -> None:
     """Add one view's gradient to `out`, the table's rows from `start` on."""
-    indptr, indices, rows, _, self_weight, neighbor_weight, edge_weight, keep = gather[:8]
+    indptr, indices, rows, _, self_weight, neighbor_weight, edge_weight, keep, losses = gather[:9]
     width = out.shape[1]
     own, others = grad[:, :width], grad[:, grad.shape[1] - width :]
     for i in range(len(rows)):
-        kept = count_kept(keep, view, range(indptr[i], indptr[i + 1]))
-        share = _weight(neighbor_weight, i) / np.float32(max(kept, 1))
+        lost = losses[view, i] if len(losses) else 0
+        share = _weight(neighbor_weight, i) / np.float32(max(indptr[i + 1] - indptr[i] - lost, 1))
         row = rows[i] - start
         if 0 <= row < len(out):
             for j in range(0, width, LANES):
@@ -139,7 +125,7 @@ def _scatter(grad: Array, gather: tuple, view: int, start: int, out: Array) -> N
                 store(out, row, j, load(out, row, j) + value)
         for edge in range(indptr[i], indptr[i + 1]):
             row = indices[edge] - start
-            if 0 <= row < len(out) and (not len(keep) or keep[view, edge]):
+            if 0 <= row < len(out) and (not lost or keep[view, edge]):
                 weight = splat(share * _weight(edge_weight, edge))
                 for j in range(0, width, LANES):
                     store(out, row, j, load(out, row, j) + weight * load(others, i, j))

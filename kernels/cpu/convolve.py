@@ -9,8 +9,9 @@ from ..gather import Gather
 from ..memory import empty
 from . import views
 from .aggregate import aggregate_backward, arrays, sum_tile, view_tile
-from .matmul import TILE, add_product, clear, pass_tile, update_tile
+from .matmul import NO_FLOOR, TILE, clear, multiply, pass_tile
 from .runtime import Array, array, inner, parallel, threads
+from .simd import padded
 
 __all__ = ["aggregate_backward", "convolve", "update", "update_backward"]
 
@@ -31,7 +32,7 @@ def convolve(
     parts = threads()
     _convolve(
         array(table), arrays(gather), array(weight), array(bias)[None], relu,
-        array(inputs), array(out), array(empty(parts, 2 * TILE, len(weight))),
+        array(inputs), array(out), array(empty(parts, 2 * TILE, padded(len(weight)))),
     )  # fmt: skip
 
 
@@ -80,13 +81,14 @@ def _convolve_part(
     count = out.shape[1]
     for first in range(part * TILE, count, len(scratch) * TILE):
         last = min(first + TILE, count)
-        sums = scratch[part][TILE : TILE + last - first, : table.shape[2]]
+        sums = scratch[part][TILE : TILE + last - first]
         for view in range(len(out)):
             if view < len(table):
                 sum_tile(table[view], gather, first, sums)
-            tile = inputs[view][first:last] if inputs.shape[1] else scratch[part][: last - first]
+            tile = scratch[part][: last - first, : len(weight)]
+            tile = inputs[view][first:last] if inputs.shape[1] else tile
             view_tile(table[view % len(table)], gather, view, first, sums, tile)
-            update_tile(tile, weight, bias, relu, out[view][first:last])
+            multiply(out[view][first:last], tile, weight, bias, 0.0 if relu else NO_FLOOR)
 
 
 @parallel
@@ -108,7 +110,7 @@ def _convolve(
 def _update(inputs: Array, weight: Array, bias: Array, relu: bool, out: Array, parts: int) -> None:
     for part in prange(parts):
         for i in range(part * TILE, len(out), parts * TILE):
-            update_tile(inputs[i : i + TILE], weight, bias, relu, out[i : i + TILE])
+            multiply(out[i : i + TILE], inputs[i : i + TILE], weight, bias, 0.0 if relu else NO_FLOOR)
 
 
 @parallel
@@ -127,7 +129,6 @@ def _update_backward(
             last = min(first + TILE, len(grad))
             passed = scratch[part][: last - first]
             pass_tile(grad[first:last], active[first:last], passed, sums[part])
-            add_product(sums[part][:-1], inputs[first:last].T, passed)
+            multiply(sums[part][:-1], inputs[first:last].T, passed, sums[part], NO_FLOOR)
             if len(grad_inputs):
-                clear(grad_inputs[first:last])
-                add_product(grad_inputs[first:last], passed, transposed)
+                multiply(grad_inputs[first:last], passed, transposed, passed[:0], NO_FLOOR)

@@ -3,12 +3,18 @@
 A BLAS call cannot share a parallel loop with the gather before it and the activation after it.
 """
 
-from .runtime import Array, inner
+from typing import Any
+
+from numba import types
+
+from .runtime import Array, inner, inner_for
 from .simd import LANES, load, maximum, splat, store, where_positive
 
 #: Rows of a tile: a multiple of the six that one pass of the inner loop covers.
 TILE = 96
 _DEPTH = 128
+NO_FLOOR = -float("inf")
+_MATRIX = types.float32[:, :]
 
 
 @inner
@@ -19,18 +25,27 @@ def clear(rows: Array) -> None:
 
 
 @inner
-def add_product(out: Array, a: Array, b: Array) -> None:
-    """`out += a @ b`. The rows of `out` and `b` are contiguous; `a` may be transposed."""
-    last = len(out) - 1
-    for first in range(0, len(b), _DEPTH):
+def _start(start: Array, i: int, j: int) -> Any:
+    return load(start, min(i, len(start) - 1), j) if len(start) else splat(0)
+
+
+@inner_for(types.void(_MATRIX, _MATRIX, _MATRIX, _MATRIX, types.float64))
+def multiply(out: Array, a: Array, b: Array, start: Array, floor: float) -> None:
+    """`out = max(start + a @ b, floor)`, where `start` is `out`, a like matrix, one row or none.
+
+    The rows of all but `a` are contiguous; `a` may be transposed.
+    """
+    last, given = len(out) - 1, start
+    for first in range(0, max(len(b), 1), _DEPTH):
+        low = splat(floor if first + _DEPTH >= len(b) else NO_FLOOR)
         for j in range(0, out.shape[1], LANES):
             for i0 in range(0, len(out), 6):
                 # Rows past the end repeat the last, and store the same sums again.
                 i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
                 i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
                 a0, a1, a2, a3, a4, a5 = a[i0], a[i1], a[i2], a[i3], a[i4], a[i5]
-                c0, c1, c2 = load(out, i0, j), load(out, i1, j), load(out, i2, j)
-                c3, c4, c5 = load(out, i3, j), load(out, i4, j), load(out, i5, j)
+                c0, c1, c2 = _start(given, i0, j), _start(given, i1, j), _start(given, i2, j)
+                c3, c4, c5 = _start(given, i3, j), _start(given, i4, j), _start(given, i5, j)
                 for k in range(max(first, 0), min(first + _DEPTH, len(b))):
                     row = load(b, k, j)
                     c0 = c0 + splat(a0[k]) * row
@@ -39,29 +54,13 @@ def add_product(out: Array, a: Array, b: Array) -> None:
                     c3 = c3 + splat(a3[k]) * row
                     c4 = c4 + splat(a4[k]) * row
                     c5 = c5 + splat(a5[k]) * row
-                store(out, i0, j, c0)
-                store(out, i1, j, c1)
-                store(out, i2, j, c2)
-                store(out, i3, j, c3)
-                store(out, i4, j, c4)
-                store(out, i5, j, c5)
-
-
-@inner
-def update_tile(inputs: Array, weight: Array, bias: Array, relu: bool, out: Array) -> None:
-    for i in range(len(out)):
-        for j in range(0, out.shape[1], LANES):
-            store(out, i, j, load(bias, 0, j))
-    add_product(out, inputs, weight)
-    if relu:
-        rectify(out)
-
-
-@inner
-def rectify(rows: Array) -> None:
-    for i in range(len(rows)):
-        for j in range(0, rows.shape[1], LANES):
-            store(rows, i, j, maximum(load(rows, i, j), splat(0)))
+                store(out, i0, j, maximum(c0, low))
+                store(out, i1, j, maximum(c1, low))
+                store(out, i2, j, maximum(c2, low))
+                store(out, i3, j, maximum(c3, low))
+                store(out, i4, j, maximum(c4, low))
+                store(out, i5, j, maximum(c5, low))
+        given = out
 
 
 @inner

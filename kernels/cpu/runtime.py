@@ -1,6 +1,7 @@
 """How the loops are compiled, and how many threads run them."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -21,6 +22,18 @@ parallel = numba.njit(cache=True, parallel=True, **_OPTIONS)
 
 MOST_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _this_thread = threading.local()
+
+
+def inner_for(signature: Any) -> Callable[[Any], Any]:
+    """An inner loop that is compiled once, on first use, whatever the layouts of its arrays."""
+
+    def decorate(loop: Any) -> Any:
+        compiled = inner(loop)
+        template = compiled.get_call_template
+        compiled.get_call_template = lambda *_: template(signature.args, {})
+        return compiled
+
+    return decorate
 
 
 def threads() -> int:

@@ -5,18 +5,20 @@ import torch
 from numba import prange
 from torch import Tensor
 
+from ..memory import empty
 from .runtime import Array, array, inner, parallel, serial, threads
 from .simd import prefetch
 
-_CHUNK = 256
+_CHUNK = 64
 
 
 def sample(
     indptr: Tensor, indices: Tensor, rows: Tensor, fanout: int, key: int | Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     starts, offsets, most = _count(array(indptr, np.int64), array(rows, np.int32), fanout)
-    drawn, positions = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int64)
-    taken = np.zeros((threads(), most + 64), np.bool_)
+    edges = int(offsets[-1])
+    drawn, positions = array(empty(edges)).view(np.int32), array(empty(2 * edges)).view(np.int64)
+    taken = np.zeros((threads(), most + 320), np.bool_)
     _draw(
         array(indices, np.int32), array(rows, np.int32), starts, offsets, np.uint64(int(key)),
         taken, positions, drawn,
@@ -63,8 +65,9 @@ def _count(indptr: Array, rows: Array, fanout: int) -> tuple[Array, Array, int]:
     """Each row's start and degree, the sample's indptr, and the largest degree that is cut."""
     spans, offsets = np.empty((len(rows), 2), np.int64), np.empty(len(rows) + 1, np.int64)
     offsets[0] = most = 0
+    table = indptr[None]
     for i in range(len(rows)):
-        prefetch(indptr.reshape(1, -1), 0, rows[min(i + 24, len(rows) - 1)])
+        prefetch(table, 0, rows[min(i + 48, len(rows) - 1)])
         start = indptr[rows[i]]
         degree = indptr[rows[i] + 1] - start
         size = degree if fanout < 0 else min(degree, fanout)
@@ -77,14 +80,18 @@ def _count(indptr: Array, rows: Array, fanout: int) -> tuple[Array, Array, int]:
 def _choose(start: int, degree: int, state: np.uint64, taken: Array, out: Array) -> None:
     """Floyd's algorithm: a uniform subset of `range(start, start + degree)`, one draw an item."""
     for k in range(len(out)):
-        top = degree - len(out) + k
-        bits = _mix(state + np.uint64(k + 1) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
-        pick = np.int64(bits * np.uint64(top + 1) >> np.uint64(32))
-        pick += (top - pick) * taken[pick]
+        top = np.uint64(degree - len(out) + k)
+        state += np.uint64(0x9E3779B97F4A7C15)
+        pick = (_mix(state) >> np.uint64(32)) * (top + np.uint64(1)) >> np.uint64(32)
+        pick += (top - pick) * np.uint64(taken[pick])
         taken[pick] = True
-        out[k] = start + pick
-    for position in out:
-        taken[position - start] = False
+        out[k] = start + np.int64(pick)
+    if degree <= 256:
+        for k in range(256):  # a few vector stores
+            taken[k] = False
+    else:
+        for position in out:
+            taken[np.uint64(position - start)] = False
 
 
 @inner
@@ -110,9 +117,9 @@ def _draw_part(
                 for k in range(degree):
                     out[k] = start + k
             for position in out:  # read only after the whole chunk is drawn
-                prefetch(table, 0, position)
-        for edge in range(offsets[first], offsets[last]):
-            drawn[edge] = indices[positions[edge]]
+                prefetch(table, 0, np.uint64(position))
+        for edge in range(max(offsets[first], 0), offsets[last]):
+            drawn[edge] = indices[np.uint64(positions[edge])]
 
 
 @parallel

@@ -5,7 +5,7 @@ product and a neighbour sum need. LLVM maps these vectors onto whichever process
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from llvmlite import binding, ir
@@ -15,14 +15,20 @@ from numba.extending import models, overload, register_model
 
 _FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()  # type: ignore[attr-defined]
 # Seven vectors must fit in the registers at once: six sums and one operand.
-LANES = 64 if "+avx512f" in _FEATURES else 16
+LANES, _REGISTER = (64, 16) if "+avx512f" in _FEATURES else (16, 8)
 
 intrinsic: Any = extending.intrinsic  # its annotation keeps the first argument, which callers omit
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(_INT, LANES)
+_PART = ir.VectorType(_INT, _REGISTER)
 _HALVES = ir.VectorType(ir.IntType(16), LANES)
+
+
+def padded(width: int) -> int:
+    """The next width at which no vector overhangs a row."""
+    return -(-width // LANES) * LANES
 
 
 class _Vector(types.Type):
@@ -38,13 +44,21 @@ def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args, **flags)
 
 
-def _repeat(builder: Any, scalar: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(scalar.type, LANES)(None), scalar, _INT(0))
-    return builder.shuffle_vector(first, first, _INTS(None))
+def _repeat(builder: Any, scalar: Any, count: int = LANES) -> Any:
+    first = builder.insert_element(ir.VectorType(scalar.type, count)(None), scalar, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, count)(None))
+
+
+def _joined(builder: Any, pieces: list[Any]) -> Any:
+    if len(pieces) == 1:
+        return pieces[0]
+    low, high = (_joined(builder, half) for half in (pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :]))
+    lanes = list(range(2 * low.type.count))
+    return builder.shuffle_vector(low, high, ir.VectorType(_INT, len(lanes))(lanes))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """Point at `array[index]`, for arguments that start with an array and its index."""
+    """Point at `array[index]`, and count what is left of its row. The arguments start with those."""
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, args[0])
     index = [
@@ -57,13 +71,15 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return pointer, left
 
 
-def _span(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """A vector's address, whether it fits in the row, and which of its lanes do."""
-    pointer, left = _address(context, builder, signature, args)
-    fits = builder.icmp_signed(">=", left, left.type(LANES))
-    lanes = _INTS(list(range(LANES)))
-    mask = builder.icmp_signed("<", lanes, _repeat(builder, builder.trunc(left, _INT)))
-    return builder.bitcast(pointer, _FLOATS.as_pointer()), fits, mask
+def _registers(builder: Any, pointer: Any, left: Any) -> Iterator[tuple[Any, Any, Any, Any]]:
+    """For a vector that overhangs its row: each register's lanes, use, address and mask."""
+    for start in range(0, LANES, _REGISTER):
+        lanes = _PART(list(range(start, start + _REGISTER)))
+        mask = builder.icmp_signed("<", lanes, _repeat(builder, builder.trunc(left, _INT), _REGISTER))
+        used = builder.icmp_signed(">", left, left.type(start))
+        # A masked load still fetches its cache line, so an unused one points at the first.
+        offset = builder.select(used, left.type(start), left.type(0))
+        yield lanes, used, builder.gep(pointer, [offset]), mask
 
 
 @intrinsic
@@ -74,18 +90,20 @@ def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
     """
     halves = array.dtype == types.uint16
     kind, suffix, align = (_HALVES, "i16", 2) if halves else (_FLOATS, "f32", 4)
+    name, piece = f"llvm.masked.load.v{_REGISTER}{suffix}.p0", ir.VectorType(kind.element, _REGISTER)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer, fits, mask = _span(context, builder, signature, args)
-        pointer = builder.bitcast(pointer, kind.as_pointer())
+        pointer, left = _address(context, builder, signature, args)
         result = cgutils.alloca_once(builder, kind)
-        with builder.if_else(fits) as (whole, part):
+        with builder.if_else(builder.icmp_signed(">=", left, left.type(LANES))) as (whole, part):
             with whole:
-                builder.store(builder.load(pointer, align=align), result)
+                builder.store(builder.load(builder.bitcast(pointer, kind.as_pointer()), align=align), result)
             with part:
-                name = f"llvm.masked.load.v{LANES}{suffix}.p0"
-                masked = _call(builder, name, kind, pointer, _INT(align), mask, kind(None))
-                builder.store(masked, result)
+                pieces = [
+                    _call(builder, name, piece, address, _INT(align), mask, piece(None))
+                    for _, _, address, mask in _registers(builder, pointer, left)
+                ]
+                builder.store(_joined(builder, pieces), result)
         if not halves:
             return builder.load(result)
         bits = builder.shl(builder.zext(builder.load(result), _INTS), _INTS([16] * LANES))
@@ -97,15 +115,18 @@ def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
     """`array[row, column : column + LANES] = value`, stopping at the end of the row."""
+    name = f"llvm.masked.store.v{_REGISTER}f32.p0"
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer, fits, mask = _span(context, builder, signature, args)
-        with builder.if_else(fits) as (whole, part):
+        pointer, left = _address(context, builder, signature, args)
+        with builder.if_else(builder.icmp_signed(">=", left, left.type(LANES))) as (whole, part):
             with whole:
-                builder.store(args[3], pointer, align=4)
+                builder.store(args[3], builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
             with part:
-                name = f"llvm.masked.store.v{LANES}f32.p0"
-                _call(builder, name, ir.VoidType(), args[3], pointer, _INT(4), mask)
+                for lanes, used, address, mask in _registers(builder, pointer, left):
+                    with builder.if_then(used):
+                        piece = builder.shuffle_vector(args[3], args[3], lanes)
+                        _call(builder, name, ir.VoidType(), piece, address, _INT(4), mask)
 
     return types.void(array, row, column, value), emit
 

@@ -14,7 +14,7 @@ from numba import prange
 from torch import Tensor
 
 from ..memory import empty
-from .matmul import add_product, clear
+from .matmul import NO_FLOOR, clear, multiply
 from .runtime import Array, array, inner, parallel, serial, threads
 from .simd import LANES, exp2, largest, load, maximum, minimum, splat, store, total
 
@@ -115,8 +115,7 @@ def _build(
     for part in prange(parts):
         for i in range(part * _TILE, len(x), parts * _TILE):
             tile = kernel[i : i + _TILE]
-            clear(tile)
-            add_product(tile, x[i : i + _TILE], y)
+            multiply(tile, x[i : i + _TILE], y, y[:0], NO_FLOOR)
             _exponentiate(tile, gain, column, peaks[i : i + _TILE])
 
 
@@ -129,8 +128,7 @@ def _build_symmetric(
         for first in range(part * _TILE, len(x), parts * _TILE):
             last, start = min(first + _TILE, len(x)), first // LANES * LANES
             tile, shifts = kernel[first:last, start:], column[:, start:]
-            clear(tile)
-            add_product(tile, x[first:last], y[:, start:])
+            multiply(tile, x[first:last], y[:, start:], y[:0], NO_FLOOR)
             for i in range(len(tile)):
                 for j in range(0, tile.shape[1], LANES):
                     logits = load(tile, i, j) * splat(gain) + load(shifts, 0, j)
@@ -211,8 +209,7 @@ def _add_gradient(
     for part in prange(len(scratch)):
         for first in range(part * _TILE, count, len(scratch) * _TILE):
             tile = scratch[part][: min(_TILE, count - first)]
-            clear(tile)
-            add_product(tile, kernel[first : first + _TILE], scaled[: len(other)])
+            multiply(tile, kernel[first : first + _TILE], scaled[: len(other)], tile[:0], NO_FLOOR)
             for i in range(first, first + len(tile)):
                 for j in range(0, width, LANES):
                     value = splat(mass[i]) * load(own, i, j) + splat(1 / count) * load(shift, 0, j)

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from ..gather import Gather
 from ..memory import empty
-from .aggregate import arrays, count_kept, sum_tile, view_tile
-from .matmul import TILE, add_product, clear, pass_tile, rectify, update_tile
+from .aggregate import arrays, sum_tile, view_tile
+from .matmul import NO_FLOOR, TILE, clear, multiply, pass_tile
 from .runtime import Array, array, inner, parallel, threads
-from .simd import LANES, load, store
+from .simd import LANES, load, padded, store
 
 
 def convolve(
@@ -56,7 +56,7 @@ def _changed(gather: Gather, views: int, width: int) -> tuple[Array, Array]:
 
 
 def _scratch(width: int, hidden: int) -> Array:
-    return array(empty(threads(), 5, max(TILE, width), -(-max(width, hidden) // 16) * 16))
+    return array(empty(threads(), 6, max(TILE, width), padded(max(width, hidden)) + 16))
 
 
 @inner
@@ -73,8 +73,8 @@ def _copy_row(out: Array, i: int, rows: Array, k: int) -> None:
 
 @inner
 def _thinned(gather: tuple, view: int, row: int) -> bool:
-    span = range(gather[0][row], gather[0][row + 1])
-    return min(count_kept(gather[7], view, span), count_kept(gather[7], 0, span)) < len(span)
+    losses = gather[8]
+    return len(losses) > 0 and losses[view, row] + losses[0, row] > 0
 
 
 @inner
@@ -106,30 +106,31 @@ def _split(kept: Array, thinned: Array, packed: Array, whole: Array, rows: Array
 @inner
 def _convolve_tile(
     table: Array, gather: tuple, columns: Array, counts: Array, changed_weight: Array,
-    weight: Array, bias: Array, inputs: Array, out: Array, scratch: Array, marks: Array, first: int,
-    last: int,
+    weight: Array, bias: Array, floor: float, inputs: Array, out: Array, scratch: Array,
+    marks: Array, first: int, last: int,
 ) -> None:  # fmt: skip
     size, (width, hidden) = last - first, weight.shape
-    sums, tile = scratch[0][:size, : table.shape[1]], scratch[1][:size, :width]
+    sums, tile, base = scratch[0][:size], scratch[1][:size, :width], scratch[5][:size, :hidden]
     whole, products = scratch[2][:, :width], scratch[3][:, :hidden]
     rows, thinned = marks[0], marks[1]
     sum_tile(table, gather, first, sums)
-    view_tile(table, gather, 0, first, sums, inputs[0][first:last])
-    update_tile(inputs[0][first:last], weight, bias, False, out[0][first:last])
+    view_tile(table, gather, np.int64(0), first, sums, inputs[0][first:last])
+    multiply(base, inputs[0][first:last], weight, bias, NO_FLOOR)
+    multiply(out[0][first:last], tile, weight[:0], base, floor)
     for view in range(1, len(out)):
         own, kept = out[view][first:last], inputs[view][first:last]
         packed = scratch[4][:size, : counts[view]]
         for i in range(size):
             thinned[i] = _thinned(gather, view, first + i)
-            _copy_row(own, i, out[0], first + i)
         view_tile(table, gather, view, first, sums, tile)
         _keep(tile, inputs[0][first:last], columns[view][: counts[view]], thinned, kept)
         count = _split(kept, thinned, packed, whole, rows)
-        add_product(own, packed, changed_weight[view][: counts[view]])
-        clear(products[:count])
-        add_product(products[:count], whole, weight)
+        multiply(own, packed, changed_weight[view][: counts[view]], base, floor)
         for k in range(count):
-            _add_row(own, rows[k], products, k)
+            _copy_row(products, k, base, rows[k])
+        multiply(products[:count], whole, weight, products, floor)
+        for k in range(count):
+            _copy_row(own, rows[k], products, k)
 
 
 @parallel
@@ -137,16 +138,14 @@ def _convolve(
     table: Array, gather: tuple, columns: Array, counts: Array, changed_weight: Array,
     weight: Array, bias: Array, relu: bool, inputs: Array, out: Array, scratch: Array,
 ) -> None:  # fmt: skip
+    floor = 0.0 if relu else NO_FLOOR
     for part in prange(len(scratch)):
         marks = np.empty((2, TILE), np.int64)
         for first in range(part * TILE, out.shape[1], len(scratch) * TILE):
-            last = min(first + TILE, out.shape[1])
             _convolve_tile(
-                table, gather, columns, counts, changed_weight, weight, bias, inputs, out,
-                scratch[part], marks, first, last,
+                table, gather, columns, counts, changed_weight, weight, bias, floor, inputs, out,
+                scratch[part], marks, first, min(first + TILE, out.shape[1]),
             )  # fmt: skip
-            for view in range(len(out) * relu):
-                rectify(out[view][first:last])
 
 
 @inner
@@ -168,14 +167,14 @@ def _backward_tile(
             thinned[i] = _thinned(gather, view, first + i)
             _add_row(total, i, passed, i)
         count = _split(inputs[start : start + size], thinned, packed, whole, rows)
-        clear(products[: counts[view]])
-        add_product(products[: counts[view]], packed.T, passed)
+        multiply(products[: counts[view]], packed.T, passed, passed[:0], NO_FLOOR)
         for place in range(counts[view]):
             _add_row(sums, columns[view, place], products, place)
         for k in range(count):
             _copy_row(products, k, passed, rows[k])
-        add_product(sums[:-1], whole[:count].T, products[:count])
-    add_product(sums[:-1], inputs[first:last].T, total)
+        if count:
+            multiply(sums[:-1], whole[:count].T, products[:count], sums, NO_FLOOR)
+    multiply(sums[:-1], inputs[first:last].T, total, sums, NO_FLOOR)
 
 
 @parallel

@@ -44,6 +44,7 @@ def build(kernel, grid):
 
 
 triton.runtime.driver.set_active(Driver())
+torch.empty_like = torch.zeros_like  # indices that no kernel has filled must still be valid
 JITFunction.__getitem__ = build
 graph = dgl_fair.generate_graph(200, features=5)
 with host_loops("gpu"):

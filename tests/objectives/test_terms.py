@@ -72,7 +72,7 @@ def test_agreement_is_equation_3_with_its_stop_gradient():
     term, z = Agreement(6), torch.randn(3, 11, 6, requires_grad=True)
 
     def distance(a, b):
-        return 1 - cosine_similarity(term.predictor(a), b.detach()).mean()
+        return 1 - cosine_similarity(a @ term.predictor() + term.bias, b.detach()).mean()
 
     wanted = sum(distance(z[0], view) + distance(view, z[0]) for view in z[1:]) / 4
     found = term(None, None, output_of(z))
