@@ -66,9 +66,10 @@ class _Convolve(torch.autograd.Function):
         # Views of one fixed table differ in few places, and the loops can make use of that.
         several = gather is not None and gather.views(table) > len(table)
         ctx.shared = several and save and not ctx.needs_input_grad[0]
-        table, weight = table.contiguous(), weight.contiguous()
+        weight = weight.contiguous()
         if gather is None:
-            inputs, out = table, empty(*table.shape[:-1], len(bias), device=table.device)
+            inputs = table.contiguous()
+            out = empty(*table.shape[:-1], len(bias), device=table.device)
             ctx.loops.update(inputs.flatten(0, -2), weight, bias, relu, out.flatten(0, -2))
         else:
             views, count = gather.views(table), len(gather.rows)

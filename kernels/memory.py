@@ -28,11 +28,11 @@ def empty(*shape: int, device: torch.device | None = None) -> torch.Tensor:
     # Batches vary in size, so round up. Pages that are never touched cost nothing.
     capacity = 1 << size.bit_length()
     try:
-        buffer = _free[capacity].pop()
+        buffer = (_free[capacity] or _free[2 * capacity]).pop()
     except IndexError:
-        buffer = allocate((capacity,), np.float32)
+        buffer = allocate((1 << (size + size // 4).bit_length(),), np.float32)
     view = buffer[:size].reshape(shape)
-    weakref.finalize(view, _free[capacity].append, buffer)
+    weakref.finalize(view, _free[len(buffer)].append, buffer)
     return torch.from_numpy(view)
 
 

@@ -13,6 +13,11 @@ LARGE = 1 << 30
 _SMALL, _LINE = 1 << 22, 64
 
 
+def whole_lines(width: int) -> int:
+    """The next width at which float32 rows fill cache lines: such rows are gathered much faster."""
+    return width + -width % (_LINE // 4)
+
+
 def allocate(shape: tuple[int, ...], dtype: DTypeLike, *, spill: bool = False) -> NDArray[Any]:
     """An uninitialised array. With `spill`, all but small ones go to a file that has no name."""
     size = math.prod(shape) * np.dtype(dtype).itemsize

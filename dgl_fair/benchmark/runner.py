@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..data.generator import generate_graph
 from ..data.graph import Graph
 from ..data.store import open_graph
 from ..fitting import Fit
@@ -70,7 +71,9 @@ def serve(side: str, store: str, options: str, threads: str) -> None:
     torch.set_num_threads(int(threads))
     with redirect_stdout(sys.stderr):
         kind = _Ours if side == "ours" else _Theirs
-        runner: Any = kind(_in_memory(open_graph(store)), Options(**json.loads(options)))
+        given = Options(**json.loads(options))
+        kind(generate_graph(300), given).step()  # loads the code, which the gauge then leaves out
+        runner: Any = kind(_in_memory(open_graph(store)), given)
         peak = memory_gauge()
         while steps := int(input()):
             start = now()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..kernels.pages import allocate
+from ..kernels.pages import LARGE, allocate, whole_lines
 from .features import as_table
 from .graph import Graph
 
@@ -92,23 +92,30 @@ class Encoding:
         values = self.mean + [1 / max(self.groups, 1)] * self.sensitive_width
         return np.array(values, np.float32) * scale + shift
 
-    def values(self, graph: Graph, rows: NDArray[Any] | None = None) -> NDArray[np.float32]:
-        """`(rows, width)` inputs before scaling. A matrix that needs no change is not copied."""
+    def values(
+        self, graph: Graph, rows: NDArray[Any] | None = None, *, padded: bool = False
+    ) -> NDArray[np.float32]:
+        """`(rows, width)` inputs before scaling. A matrix that needs no change is not copied.
+
+        With `padded`, rows may end in zeros that fill a cache line, for the kernels' sake.
+        """
         features, groups, spare = graph.features, graph.groups, self.sensitive_width
         if spare and not graph.schema.sensitive:
             raise InputError("This model takes the sensitive attribute as an input. Add it.")
         if rows is not None:
             features, groups = features[rows], groups[rows]
-        if not self.copies(graph):
+        width = whole_lines(self.width) if padded else self.width
+        worth_a_copy = width > self.width and not graph.mapped and 4 * len(groups) * width <= LARGE
+        if not (self.copies(graph) or worth_a_copy):
             return np.asarray(features)
         ready = self._fits_as_it_is(graph)
-        out = allocate((len(features), self.width), np.float32, spill=graph.mapped and rows is None)
+        out = allocate((len(features), width), np.float32, spill=graph.mapped and rows is None)
         for start in range(0, len(out), _CHUNK):
             span = slice(start, start + _CHUNK)
             part = features[span] if ready else self._encode(features[span], graph)
-            out[span, : len(self.mean)] = part
+            out[span, : len(self.mean)], out[span, self.width :] = part, 0
             if spare:
-                out[span, -spare:] = self.indicators(groups[span])
+                out[span, len(self.mean) : self.width] = self.indicators(groups[span])
         return out
 
     def copies(self, graph: Graph) -> bool:

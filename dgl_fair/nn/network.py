@@ -69,7 +69,8 @@ class Network(nn.Module):
         return Output(states, [self.represent(state) for state in states], embedding, logits)
 
     def _drop(self, state: Tensor) -> Tensor:
-        return nn.functional.dropout(state, self.shape.dropout, self.training)
+        share = self.shape.dropout
+        return nn.functional.dropout(state, share) if share and self.training else state
 
 
 class _Tap(torch.autograd.Function):

@@ -89,7 +89,8 @@ class Multiplier(Term):
             self.recent.lerp_(distance, 1 - _MEMORY)
             self.integral.copy_(beyond(self.integral + _INTEGRAL * distance, _INTEGRAL * margin))
             pressure = self.integral + _PROPORTIONAL * beyond(self.recent, margin)
-        return (pressure * centered(rates(smoothed(logits)[0]), valid)).sum()
+            pressure = centered(pressure, valid)  # the same as centring the smoothed rates
+        return (pressure * rates(smoothed(logits)[0])).sum()
 
 
 def quantile_offset(logits: Tensor, positive_rate: float) -> Tensor:

@@ -68,9 +68,14 @@ class Agreement(Term):
         self.bias = nn.Parameter(torch.zeros(hidden))
 
     def forward(self, network: Network, batch: Batch, output: Output) -> Tensor:
-        target = nn.functional.normalize(output.embedding.detach(), dim=2)
+        import os
+
+        z = output.embedding
+        if os.environ.get("C"):
+            z = z - z[0].mean(0)
+        target = nn.functional.normalize(z.detach(), dim=2)
         # A cosine is linear in its unit target, so each view needs one product.
         wanted = torch.cat([target[1:].sum(0, keepdim=True), target[:1].expand_as(target[1:])])
-        predicted = update(output.embedding, self.predictor(), self.bias, relu=False)
+        predicted = update(z, self.predictor(), self.bias, relu=False)
         cosines = (predicted * wanted).sum(2) / predicted.norm(dim=2).clamp(min=1e-8)
         return 1 - cosines.sum(0).mean() / (2 * (len(target) - 1))

@@ -17,19 +17,18 @@ class Rates:
     ) -> None:
         classes = torch.arange(1 if num_classes == 2 else 0, num_classes, device=labels.device)
         has = labels[:, None] == classes
-        conditions = {
-            "parity": [torch.ones_like(has)],
-            "opportunity": [has],
-            "odds": [has, ~has & (labels >= 0)[:, None]],
-        }[criterion]
-        self.classes = classes.repeat(len(conditions))  #: `(conditions,)`
-        self.members = (torch.cat(conditions, 1) & (groups >= 0)[:, None]).float()
+        counted = torch.ones_like(has) if criterion == "parity" else has
+        if criterion == "odds":
+            classes, counted = classes.repeat(2), torch.cat([has, ~has & (labels >= 0)[:, None]], 1)
+        self.classes = classes  #: `(conditions,)`
+        self.members = (counted & (groups >= 0)[:, None]).float()
         self.groups, self.num_groups = groups.clamp(min=0), num_groups
         self.counts = self._by_group(self.members)  #: `(groups, conditions)`
+        self._sizes = self.counts.clamp(min=1)
 
     def __call__(self, chosen: Tensor) -> Tensor:
         """`(nodes, classes)` choices, hard or soft, to `(groups, conditions)`; 0 without nodes."""
-        return self._by_group(chosen[:, self.classes] * self.members) / self.counts.clamp(min=1)
+        return self._by_group(chosen.index_select(1, self.classes) * self.members) / self._sizes
 
     def _by_group(self, values: Tensor) -> Tensor:
         return values.new_zeros(self.num_groups, values.shape[1]).index_add(0, self.groups, values)

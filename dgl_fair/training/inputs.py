@@ -30,7 +30,7 @@ def surroundings(graph: Graph, encoding: Encoding, fanouts: Sequence[int]) -> Su
         graph.verify()
     rows = None if nodes is None else nodes.numpy()
     groups = graph.groups if rows is None else graph.groups[rows]
-    return Surroundings(blocks, scaled(encoding.values(graph, rows), encoding), groups)
+    return Surroundings(blocks, scaled(encoding.values(graph, rows, padded=True), encoding), groups)
 
 
 def structure(graph: Graph) -> Block:
@@ -38,4 +38,5 @@ def structure(graph: Graph) -> Block:
 
 
 def scaled(values: NDArray[Any], encoding: Encoding) -> Table:
-    return Table(*(torch.from_numpy(part)[None] for part in (values, *encoding.scaling)))
+    padded, scale, shift = (torch.from_numpy(part)[None] for part in (values, *encoding.scaling))
+    return Table(padded[..., : encoding.width], scale, shift)

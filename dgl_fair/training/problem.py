@@ -74,11 +74,11 @@ def _source(
     encoding = replace(Encoding.fit(graph, standardize=options.standardize), groups=groups)
     if world.size > 1 and encoding.copies(graph):
         values = world.share(
-            lambda folder: np.save(folder / "values.npy", encoding.values(graph)),
+            lambda folder: np.save(folder / "values.npy", encoding.values(graph, padded=True)),
             lambda folder: np.load(folder / "values.npy", mmap_mode="c"),
         )
     else:
-        values = encoding.values(graph)
+        values = encoding.values(graph, padded=True)
     feed = LocalFeed(structure(graph), scaled(values, encoding), options, device)
     return encoding, feed, profile(graph, encoding)
 

@@ -5,6 +5,7 @@ from numba import prange
 from torch import Tensor
 
 from ..gather import Gather
+from ..pages import whole_lines
 from .matmul import clear
 from .runtime import Array, array, inner, parallel, threads
 from .simd import LANES, load, prefetch, splat, store
@@ -30,6 +31,16 @@ def arrays(gather: Gather) -> tuple[Array | bool, ...]:
         array(gather.scale, ndim=2),
         array(gather.shift, ndim=2),
     )
+
+
+def table_array(table: Tensor) -> Array:
+    """With its padding, where it is a slice of rows that fill whole cache lines."""
+    tables, count, width = table.shape
+    wide = whole_lines(width)
+    padded = tables == 1 and table.stride()[1:] == (wide, 1) and not table.storage_offset()
+    if padded and table.untyped_storage().nbytes() >= count * wide * table.element_size():
+        return array(table.as_strided((1, count, wide), (count * wide, wide, 1)))
+    return array(table.contiguous())
 
 
 def _losses(gather: Gather) -> Array:
@@ -81,7 +92,7 @@ def view_tile(table: Array, gather: tuple, view: int, first: int, sums: Array, o
     """One view's inputs: the sums less its dropped edges, averaged, scaled and shifted."""
     indptr, indices, rows, concat, self_weight, neighbor_weight, edge_weight = gather[:7]
     keep, losses, scale, shift = gather[7:]
-    width, own_scale = table.shape[1], min(view, len(scale) - 1)
+    width, own_scale = out.shape[1] >> concat, min(view, len(scale) - 1)
     left, right = out[:, :width], out[:, out.shape[1] - width :]
     for i in range(max(first, 0), first + len(out)):
         span, lost = range(indptr[i], indptr[i + 1]), losses[view, i] if len(losses) else 0

@@ -8,7 +8,7 @@ from torch import Tensor
 from ..gather import Gather
 from ..memory import empty
 from . import views
-from .aggregate import aggregate_backward, arrays, sum_tile, view_tile
+from .aggregate import aggregate_backward, arrays, sum_tile, table_array, view_tile
 from .matmul import NO_FLOOR, TILE, clear, multiply, pass_tile
 from .runtime import Array, array, inner, parallel, threads
 from .simd import padded
@@ -31,7 +31,7 @@ def convolve(
         return views.convolve(table, gather, weight, bias, relu, inputs, out)
     parts = threads()
     _convolve(
-        array(table), arrays(gather), array(weight), array(bias)[None], relu,
+        table_array(table), arrays(gather), array(weight), array(bias)[None], relu,
         array(inputs), array(out), array(empty(parts, 2 * TILE, padded(len(weight)))),
     )  # fmt: skip
 
@@ -110,7 +110,9 @@ def _convolve(
 def _update(inputs: Array, weight: Array, bias: Array, relu: bool, out: Array, parts: int) -> None:
     for part in prange(parts):
         for i in range(part * TILE, len(out), parts * TILE):
-            multiply(out[i : i + TILE], inputs[i : i + TILE], weight, bias, 0.0 if relu else NO_FLOOR)
+            multiply(
+                out[i : i + TILE], inputs[i : i + TILE], weight, bias, 0.0 if relu else NO_FLOOR
+            )
 
 
 @parallel

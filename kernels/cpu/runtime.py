@@ -52,6 +52,8 @@ def array(tensor: torch.Tensor | None, dtype: Any = np.float32, ndim: int = 1) -
     """A tensor's memory. `None` becomes an empty array, so that a loop compiles only once."""
     if tensor is None:
         return np.empty((0,) * ndim, dtype)
-    if tensor.dtype == torch.bfloat16:  # NumPy has no such type, so `simd.load` takes the bits
+    if tensor.dtype is torch.bfloat16:  # NumPy has no such type, so `simd.load` takes the bits
         return tensor.view(torch.uint16).numpy()
-    return np.ascontiguousarray(tensor.detach().numpy(), dtype)
+    return np.ascontiguousarray(
+        (tensor.detach() if tensor.requires_grad else tensor).numpy(), dtype
+    )

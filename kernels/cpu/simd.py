@@ -52,7 +52,9 @@ def _repeat(builder: Any, scalar: Any, count: int = LANES) -> Any:
 def _joined(builder: Any, pieces: list[Any]) -> Any:
     if len(pieces) == 1:
         return pieces[0]
-    low, high = (_joined(builder, half) for half in (pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :]))
+    low, high = (
+        _joined(builder, half) for half in (pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :])
+    )
     lanes = list(range(2 * low.type.count))
     return builder.shuffle_vector(low, high, ir.VectorType(_INT, len(lanes))(lanes))
 
@@ -75,7 +77,9 @@ def _registers(builder: Any, pointer: Any, left: Any) -> Iterator[tuple[Any, Any
     """For a vector that overhangs its row: each register's lanes, use, address and mask."""
     for start in range(0, LANES, _REGISTER):
         lanes = _PART(list(range(start, start + _REGISTER)))
-        mask = builder.icmp_signed("<", lanes, _repeat(builder, builder.trunc(left, _INT), _REGISTER))
+        mask = builder.icmp_signed(
+            "<", lanes, _repeat(builder, builder.trunc(left, _INT), _REGISTER)
+        )
         used = builder.icmp_signed(">", left, left.type(start))
         # A masked load still fetches its cache line, so an unused one points at the first.
         offset = builder.select(used, left.type(start), left.type(0))
@@ -90,14 +94,19 @@ def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
     """
     halves = array.dtype == types.uint16
     kind, suffix, align = (_HALVES, "i16", 2) if halves else (_FLOATS, "f32", 4)
-    name, piece = f"llvm.masked.load.v{_REGISTER}{suffix}.p0", ir.VectorType(kind.element, _REGISTER)
+    name, piece = (
+        f"llvm.masked.load.v{_REGISTER}{suffix}.p0",
+        ir.VectorType(kind.element, _REGISTER),
+    )
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer, left = _address(context, builder, signature, args)
         result = cgutils.alloca_once(builder, kind)
         with builder.if_else(builder.icmp_signed(">=", left, left.type(LANES))) as (whole, part):
             with whole:
-                builder.store(builder.load(builder.bitcast(pointer, kind.as_pointer()), align=align), result)
+                builder.store(
+                    builder.load(builder.bitcast(pointer, kind.as_pointer()), align=align), result
+                )
             with part:
                 pieces = [
                     _call(builder, name, piece, address, _INT(align), mask, piece(None))

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..gather import Gather
 from ..memory import empty
-from .aggregate import arrays, sum_tile, view_tile
+from .aggregate import arrays, sum_tile, table_array, view_tile
 from .matmul import NO_FLOOR, TILE, clear, multiply, pass_tile
 from .runtime import Array, array, inner, parallel, threads
 from .simd import LANES, load, padded, store
@@ -28,7 +28,7 @@ def convolve(
 ) -> None:
     columns, counts = _changed(gather, len(out), len(weight))
     _convolve(
-        array(table)[0], arrays(gather), columns, counts, array(weight)[columns],
+        table_array(table)[0], arrays(gather), columns, counts, array(weight)[columns],
         array(weight), array(bias)[None], relu, array(inputs), array(out), _scratch(*weight.shape),
     )  # fmt: skip
 

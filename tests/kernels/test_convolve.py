@@ -73,6 +73,17 @@ def test_a_bfloat16_table_is_summed_in_float32(device):
     assert relative_error(rounded, widened) < 1e-6
 
 
+def test_a_slice_of_padded_rows_is_read_in_place_without_its_padding(device):
+    gather, wide = random_gather(50, 40, 70, 3, True), torch.randn(1, 50, 80)
+    wide[..., 70:] = torch.nan
+    inputs = [torch.randn(140, 9), torch.randn(9)]
+
+    def op(weight, bias):
+        return convolve(wide.to(weight)[..., :70], moved(gather, weight), weight, bias, relu=False)
+
+    assert difference(op, inputs, device) < 1e-5
+
+
 def test_rows_past_two_to_the_31_elements(device, tmp_path):
     rows, width = 2**25 + 3, 64
     with (tmp_path / "sparse").open("wb") as file:
