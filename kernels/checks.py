@@ -41,8 +41,9 @@ def random_gather(sources: int, count: int, width: int, views: int, concat: bool
     gather = Gather(indptr, indices, rows, concat, *map(torch.rand, (count, count, edges)))
     if views == 1:
         return gather
-    scale, shift = (1 + torch.randn(views, width) * (torch.rand(width) < 0.2) for _ in range(2))
-    return gather._replace(keep=torch.rand(views, edges) > 0.05, scale=scale, shift=shift)
+    scale, shift, noise = (torch.randn(views, width) * (torch.rand(width) < 0.2) for _ in range(3))
+    keep, salt = torch.rand(views, edges) > 0.05, torch.randint(2**32, ())
+    return gather._replace(keep=keep, scale=1 + scale, shift=1 + shift, noise=noise, salt=salt)
 
 
 def moved(gather: Gather, like: Tensor) -> Gather:

@@ -31,9 +31,9 @@ def convolve(table: Tensor, gather: Gather, weight: Tensor, bias: Tensor, *, rel
         table = table.to(weight.dtype)
     if loops("convolve", weight) is None or not fixed or table.dtype not in _TABLES:
         return reference.update(reference.aggregate(table, gather), weight, bias, relu)
-    if table.requires_grad and gather.scale is not None and gather.shift is not None:
-        table = table * gather.scale[:, None] + gather.shift[:, None]
-        gather = gather._replace(scale=None, shift=None)
+    if table.requires_grad and gather.scale is not None:
+        table = reference.read(table, torch.arange(table.shape[1], device=table.device), gather)
+        gather = gather._replace(scale=None, shift=None, noise=None, salt=None)
     return _Convolve.apply(table, weight, bias, gather, relu, torch.is_grad_enabled())
 
 

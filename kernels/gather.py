@@ -11,8 +11,11 @@ class Gather(NamedTuple):
         own[i]    = self_weight[i] · t[rows[i]]
         others[i] = neighbor_weight[i] · mean of edge_weight[e] · t[indices[e]]
 
-    over the kept e in `range(indptr[i], indptr[i + 1])`, where t = table · scale + shift. The mean
-    of nothing is zero, and a missing weight is one. Nothing here checks the indices.
+    over the kept e in `range(indptr[i], indptr[i + 1])`, where
+
+        t[r] = table[r] · scale + shift ± noise, with a minus if bit 31 of (r + 1) · salt is set.
+
+    The mean of nothing is zero, and a missing weight is one. Nothing here checks the indices.
     """
 
     indptr: Tensor  #: `(num_dst + 1,)` int64, from zero
@@ -25,6 +28,8 @@ class Gather(NamedTuple):
     keep: Tensor | None = None  #: `(views, num_edges)` bool
     scale: Tensor | None = None  #: `(views, width)`
     shift: Tensor | None = None  #: `(views, width)`, given with `scale`
+    noise: Tensor | None = None  #: `(views, width)`, only with `scale`
+    salt: Tensor | None = None  #: an int64 scalar below 2³², given with `noise`
 
     def views(self, table: Tensor) -> int:
         """How many views this makes of a `(views or 1, num_src, width)` table."""

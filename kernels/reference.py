@@ -12,12 +12,22 @@ from .gather import Gather
 TINY = torch.finfo(torch.float32).tiny ** 0.5
 
 
+def read(table: Tensor, rows: Tensor, gather: Gather) -> Tensor:
+    values = table[:, rows]
+    if gather.scale is not None and gather.shift is not None:
+        values = values * gather.scale[:, None] + gather.shift[:, None]
+    if gather.noise is not None and gather.salt is not None:
+        signs = 1 - 2 * ((rows.long() + 1) * gather.salt >> 31 & 1)
+        values = values + signs[:, None] * gather.noise[:, None]
+    return values
+
+
 def aggregate(table: Tensor, gather: Gather) -> Tensor:
     """`(views or 1, num_src, width)` to `(views, num_dst, width or 2 · width)`."""
     views, count = gather.views(table), len(gather.rows)
-    own, messages = (table[:, rows].expand(views, -1, -1) for rows in (gather.rows, gather.indices))
-    if gather.scale is not None and gather.shift is not None:
-        own, messages = (t * gather.scale[:, None] + gather.shift[:, None] for t in (own, messages))
+    own, messages = (
+        read(table, rows, gather).expand(views, -1, -1) for rows in (gather.rows, gather.indices)
+    )
     kept = table.new_ones(views, len(gather.indices), 1)
     if gather.keep is not None:
         kept = kept * gather.keep[..., None]

@@ -28,7 +28,7 @@ def unfairness(model: Model, given: Surroundings, chosen: Array) -> float:
 
 def instability(model: Model, given: Surroundings, chosen: Array, seed: int) -> float:
     """The share of predictions that change when N(0, 1) noise is added to every input."""
-    values, scale, _ = given.table
+    values, scale = given.table[:2]
     assert scale is not None
     noise = empty(*values.shape).normal_(generator=torch.Generator().manual_seed(seed))
     return _changed(model, given, noise.div_(scale[:, None]).add_(values), chosen)

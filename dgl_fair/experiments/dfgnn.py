@@ -42,7 +42,7 @@ def reproduce_dfgnn(
     """Write the curves and their plots, and return each curve's last point."""
     rows = []
     for name in datasets:
-        graph = _graph(name)
+        graph = named_graph(name)
         work = [
             (seed, panel, share) for seed in range(seeds) for panel in PANELS for share in _LAMBDAS
         ]
@@ -68,7 +68,7 @@ def reproduce_dfgnn(
     return curves.filter(pl.col("epoch") == pl.col("epoch").max())
 
 
-def _graph(name: str) -> Graph:
+def named_graph(name: str) -> Graph:
     if name != "unc28":
         return generate_graph(20_000) if name == "generated" else load_dataset(name)
     nodes, edges = (local_file(name, file) for file in _UNC28)

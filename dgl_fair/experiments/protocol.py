@@ -25,6 +25,9 @@ BACKBONES: dict[str, dict[str, Any]] = {
     "JK": {"backbone": "jk", "layers": 2},
 }
 
+#: The authors' GIN and GraphSAGE have batch norm, without which German's raw columns swamp them.
+STANDARDIZED = {("german", "gin"), ("german", "sage")}
+
 
 @cache
 def paper_split(name: str) -> tuple[Graph, Graph]:

@@ -37,6 +37,9 @@ class GINConv(Layer):
         self.weight = Weight(out_feats, out_feats, normalized=lipschitz != "none")
         self.neighbor_scale = neighbor_scale
 
+    def input_weights(self) -> list[Weight]:
+        return [self.inner_weight]
+
     def mix(self, block: Block, table: Table) -> Gather:
         return table.gather(block, neighbor_weight=block.dst_degrees * self.neighbor_scale)
 

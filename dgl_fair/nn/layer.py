@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from ..kernels.gather import Gather
 from ..kernels.pages import allocate
 from ..sampling.block import Block
+from .weight import Weight
 
 LIPSCHITZ = ("self", "all", "none")
 
@@ -18,11 +19,14 @@ class Table(NamedTuple):
     values: Tensor  #: `(views or 1, num_src, width)`
     scale: Tensor | None = None  #: `(views, width)`
     shift: Tensor | None = None  #: `(views, width)`
+    noise: Tensor | None = None  #: `(views, width)`: added to or taken from each row, by `salt`
+    salt: Tensor | None = None
 
     def gather(self, block: Block, *, concat: bool = False, **weights: Any) -> Gather:
         return Gather(
             block.indptr, block.indices, block.dst, concat,
-            keep=block.keep, scale=self.scale, shift=self.shift, **weights,
+            keep=block.keep, scale=self.scale, shift=self.shift, noise=self.noise, salt=self.salt,
+            **weights,
         )  # fmt: skip
 
     def dense(self) -> Tensor:
@@ -54,6 +58,10 @@ class Layer(nn.Module):
             raise ValueError(f"lipschitz must be one of {LIPSCHITZ}, not {lipschitz!r}.")
         self.bias = nn.Parameter(torch.zeros(out_feats))
         self.relu = relu
+
+    def input_weights(self) -> list[Weight]:
+        """The weights that have a row for each input."""
+        return [child for child in self.children() if isinstance(child, Weight)]
 
     def propagate(self, block: Block, table: Table) -> Tensor:
         """The destinations' new states, `(views, num_dst, out_feats)`."""

@@ -33,7 +33,7 @@ class Draw(NamedTuple):
     labels: Tensor
     groups: Tensor
     weights: Tensor
-    noise: Tensor  #: NIFTY's scale and shift of each view
+    noise: Tensor  #: NIFTY's scale, shift and noise for each view
     pace: Tensor  #: how far the running average moves
 
 
@@ -43,6 +43,9 @@ class Stepper:
     def __init__(self, problem: Problem, options: Options, world: World) -> None:
         self.problem, self.options, self.world = problem, options, world
         self.network = build_network(options.backbone, problem.shape).to(problem.device)
+        if options.stability and (width := problem.encoding.sensitive_width):
+            for weight in self.network.layers[0].input_weights():
+                weight.matrix.data[-width:] = 0  # start where the counterfactual view leads
         #: What is validated and saved: the mean of recent weights is steadier than the last.
         self.average = deepcopy(self.network).eval().requires_grad_(False)
         self.average_weights = flattened(self.average.parameters())

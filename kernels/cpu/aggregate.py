@@ -17,7 +17,7 @@ def aggregate_backward(grad: Tensor, gather: Gather, grad_table: Tensor) -> None
     _aggregate_backward(array(grad), arrays(gather), array(grad_table), threads())
 
 
-def arrays(gather: Gather) -> tuple[Array | bool, ...]:
+def arrays(gather: Gather) -> tuple[Array | int, ...]:
     return (
         array(gather.indptr, np.int64),
         array(gather.indices, np.int32),
@@ -30,6 +30,8 @@ def arrays(gather: Gather) -> tuple[Array | bool, ...]:
         _losses(gather),
         array(gather.scale, ndim=2),
         array(gather.shift, ndim=2),
+        array(gather.noise, ndim=2),
+        0 if gather.salt is None else int(gather.salt),
     )
 
 
@@ -88,12 +90,34 @@ def _prefetch_row(table: Array, row: int) -> None:
 
 
 @inner
+def _sign(row: int, salt: int) -> int:
+    return 1 - 2 * ((np.int64(row) + 1) * salt >> 31 & 1)
+
+
+@inner
+def _signs(gather: tuple, view: int, i: int, lost: int) -> np.float32:
+    """The weighted sum of the signs that a row's kept edges give the noise."""
+    indptr, indices, weights, keep, salt = gather[0], gather[1], gather[6], gather[7], gather[12]
+    plain, weighted = 0, np.float32(0)
+    for edge in range(max(indptr[i], 0), indptr[i + 1]):
+        if lost or len(weights):
+            kept = not lost or keep[view, edge]
+            weighted += np.float32(_sign(indices[edge], salt) * kept) * _weight(weights, edge)
+        else:
+            plain += _sign(indices[edge], salt)
+    return weighted + np.float32(plain)
+
+
+@inner
 def view_tile(table: Array, gather: tuple, view: int, first: int, sums: Array, out: Array) -> None:
     """One view's inputs: the sums less its dropped edges, averaged, scaled and shifted."""
     indptr, indices, rows, concat, self_weight, neighbor_weight, edge_weight = gather[:7]
-    keep, losses, scale, shift = gather[7:]
+    keep, losses, scale, shift, noise, salt = gather[7:]
     width, own_scale = out.shape[1] >> concat, min(view, len(scale) - 1)
     left, right = out[:, :width], out[:, out.shape[1] - width :]
+    noisy = False
+    for j in range(noise.shape[1]):
+        noisy |= noise[view, j] != 0
     for i in range(max(first, 0), first + len(out)):
         span, lost = range(indptr[i], indptr[i + 1]), losses[view, i] if len(losses) else 0
         kept = mass = np.float32(indptr[i + 1] - indptr[i] - lost)
@@ -101,6 +125,7 @@ def view_tile(table: Array, gather: tuple, view: int, first: int, sums: Array, o
             mass = np.float32(0)
             for edge in span:
                 mass += edge_weight[edge] * (not lost or keep[view, edge])
+        signs = _signs(gather, view, i, lost) if noisy else np.float32(0)
         share = splat(_weight(neighbor_weight, i) / kept if kept else np.float32(0))
         for j in range(0, width, LANES):
             own, others = load(table, rows[i], j), load(sums, i - first, j)
@@ -112,6 +137,9 @@ def view_tile(table: Array, gather: tuple, view: int, first: int, sums: Array, o
             if len(scale):
                 times, plus = load(scale, own_scale, j), load(shift, own_scale, j)
                 own, others = own * times + plus, others * times + splat(mass) * plus
+            if noisy:
+                own = own + splat(_sign(rows[i], salt)) * load(noise, view, j)
+                others = others + splat(signs) * load(noise, view, j)
             own, others = own * splat(_weight(self_weight, i)), others * share
             if concat:
                 store(left, i - first, j, own)

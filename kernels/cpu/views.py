@@ -1,6 +1,6 @@
 """`kernels.convolve` for several views of one table, at little more than the cost of one.
 
-A view differs from the first in the few columns that it scales or shifts otherwise, and in the few
+A view differs from the first in the few columns that it scales, shifts or perturbs, and in the few
 rows that lost an edge. Only those differences are multiplied. `inputs[view]` keeps them for the
 backward pass: a whole row where an edge was lost, and else the changed columns, packed to the left.
 """
@@ -49,7 +49,9 @@ def _changed(gather: Gather, views: int, width: int) -> tuple[Array, Array]:
     differs = np.zeros((views, width), np.bool_)
     if gather.scale is not None:
         scale, shift = array(gather.scale), array(gather.shift)
-        differs[:] = np.tile((scale != scale[0]) | (shift != shift[0]), 1 + gather.concat)
+        noise = shift if gather.noise is None else array(gather.noise)
+        changes = (scale != scale[0]) | (shift != shift[0]) | (noise != noise[0])
+        differs[:] = np.tile(changes, 1 + gather.concat)
     counts = differs.sum(1)
     order = np.argsort(~differs, axis=1, kind="stable")
     return np.ascontiguousarray(order[:, : counts.max(initial=0)]), counts

@@ -42,9 +42,15 @@ def _edge(keep: Value, view: Value, edges: Value, edge: Value, end: Value) -> Va
 
 
 @triton.jit
+def _sign(rows: Value, salt: Value) -> Value:
+    return (1 - 2 * ((rows.to(tl.int64) + 1) * tl.load(salt) >> 31 & 1)).to(tl.float32)
+
+
+@triton.jit
 def gather_tile(
     table: Value, indptr: Value, indices: Value, rows: Value, self_weight: Value,
     neighbor_weight: Value, edge_weight: Value, keep: Value, scale: Value, shift: Value,
+    noise: Value, salt: Value,
     view: Value, i: Value, count: Value, edges: Value, j: Value, width: Value,
 ) -> Value:  # fmt: skip
     """`own` and `others`, for output rows `i` and columns `j`."""
@@ -56,7 +62,7 @@ def gather_tile(
         tl.zeros(i.shape, tl.float32),
         tl.zeros(i.shape, tl.float32),
     )
-    step, longest = 0, tl.max(end - start)
+    signs, step, longest = tl.zeros_like(mass), 0, tl.max(end - start)
     while step < longest:
         valid = _edge(keep, view, edges, start + step, end)
         sources = tl.load(indices + start + step, valid, outside)
@@ -64,11 +70,17 @@ def gather_tile(
         others += weight[:, None] * load_tile(table, sources, outside, j, width).to(tl.float32)
         kept += valid.to(tl.float32)
         mass += weight
+        if noise is not None:
+            signs += weight * _sign(sources, salt)
         step += 1
     if scale is not None:
         times = tl.load(scale + view * width + j, j < width, 0.0)[None, :]
         plus = tl.load(shift + view * width + j, j < width, 0.0)[None, :]
         own, others = own * times + plus, others * times + mass[:, None] * plus
+    if noise is not None:
+        added = tl.load(noise + view * width + j, j < width, 0.0)[None, :]
+        own += _sign(tl.load(rows + i, here, 0), salt)[:, None] * added
+        others += signs[:, None] * added
     share = _weighted(1 / tl.maximum(kept, 1.0), neighbor_weight, i, here)
     return own * _weighted(here.to(tl.float32), self_weight, i, here)[:, None], others * share[
         :, None

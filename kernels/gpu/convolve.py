@@ -27,11 +27,11 @@ def convolve(
     (views, count, hidden), (tables, sources, width) = out.shape, table.shape
     scaling = [
         part if part is None else dense(part.expand(views, -1))
-        for part in (gather.scale, gather.shift)
+        for part in (gather.scale, gather.shift, gather.noise)
     ]
     units = tile(hidden, _UNITS)
     _convolve[triton.cdiv(count, ROWS), triton.cdiv(hidden, units), views](
-        dense(table), *pointers(gather), *scaling, weight, dense(bias), inputs if inputs.numel() else None,
+        dense(table), *pointers(gather), *scaling, gather.salt, weight, dense(bias), inputs if inputs.numel() else None,
         out, count, len(gather.indices), width, hidden, sources * width * (tables > 1),
         CONCAT=gather.concat, RELU=relu, ROWS=ROWS, DEPTH=tile(width, _DEPTH), UNITS=units,
     )  # fmt: skip
@@ -91,6 +91,7 @@ def _activated(sums: Value, bias: Value, units: Value, hidden: Value, RELU: tl.c
 def _convolve(
     table: Value, indptr: Value, indices: Value, rows: Value, self_weight: Value,
     neighbor_weight: Value, edge_weight: Value, keep: Value, scale: Value, shift: Value,
+    noise: Value, salt: Value,
     weight: Value, bias: Value, inputs: Value, out: Value, count: Value, edges: Value, width: Value,
     hidden: Value, view_stride: Value, CONCAT: tl.constexpr, RELU: tl.constexpr, ROWS: tl.constexpr,
     DEPTH: tl.constexpr, UNITS: tl.constexpr,
@@ -102,7 +103,7 @@ def _convolve(
         j = span(block, DEPTH)
         own, others = gather_tile(
             table + view * view_stride, indptr, indices, rows, self_weight, neighbor_weight,
-            edge_weight, keep, scale, shift, view, i, count, edges, j, width,
+            edge_weight, keep, scale, shift, noise, salt, view, i, count, edges, j, width,
         )  # fmt: skip
         if CONCAT:
             sums += product(others, load_tile(weight + width * hidden, j, width, units, hidden))

@@ -74,7 +74,8 @@ def test_agreement_is_equation_3_with_its_stop_gradient():
     def distance(a, b):
         return 1 - cosine_similarity(a @ term.predictor() + term.bias, b.detach()).mean()
 
-    wanted = sum(distance(z[0], view) + distance(view, z[0]) for view in z[1:]) / 4
+    first, *others = z - z[0].mean(0)
+    wanted = sum(distance(first, view) + distance(view, first) for view in others) / 4
     found = term(None, None, output_of(z))
     torch.testing.assert_close(found, wanted)
     torch.testing.assert_close(*(torch.autograd.grad(loss, z) for loss in (found, wanted)))
@@ -82,12 +83,12 @@ def test_agreement_is_equation_3_with_its_stop_gradient():
 
 def test_noise_spares_the_sensitive_column_and_the_counterfactual_changes_it_alone():
     x = np.array([[0.3, -2.0, 5.0, 0], [1.0, 0.0, 1.0, 1]])
-    scale, shift = Views(1.0, 0, width=4, sensitive=1).draw(np.random.default_rng(0))
-    same, noisy, flipped = x * scale[:, None] + shift[:, None]
+    scale, shift, noise = Views(1.0, 0, width=4, sensitive=1).draw(np.random.default_rng(0))
+    same, noisy, flipped = x * scale[:, None] + shift[:, None] + noise[:, None]
     assert (same == x).all()
     assert (noisy != x).tolist() == [[True, True, True, False]] * 2
     assert flipped.tolist() == [[0.3, -2.0, 5.0, 1], [1.0, 0.0, 1.0, 0]]
-    assert Views(1.0, 0, width=4, sensitive=0).draw(np.random.default_rng(0)).shape == (2, 2, 4)
+    assert Views(1.0, 0, width=4, sensitive=0).draw(np.random.default_rng(0)).shape == (3, 2, 4)
 
 
 def test_rates_are_fairlearns():
