@@ -13,7 +13,7 @@ _NO_FAIRNESS = {"penalty": "none", "max_gap": None}
 METHODS: dict[str, dict[str, Any]] = {
     "fair": {},
     "plain": _NO_FAIRNESS | {"lipschitz": "none"},
-    "dfgnn": {"backbone": "mean", "lipschitz": "none", "max_gap": None},
+    "dfgnn": {"backbone": "mean", "lipschitz": "none", "penalty_weight": 0.9, "max_gap": None},
     "nifty": _NO_FAIRNESS | {"stability": 0.6, "sensitive_input": True},
     "fairgnn": _NO_FAIRNESS | {"backbone": "gcn", "lipschitz": "none", "adversary": 0.1},
     "robustgcn": _NO_FAIRNESS | {"backbone": "gaussian", "lipschitz": "none"},
@@ -36,7 +36,7 @@ class Options:
     fanout: Any = _option(25, None, "Neighbours to sample: a number, one a layer (25,10), or all.")
     batch_size: int = _option(1024, int, "Seed nodes a step.", "[1, 32768]")
     learning_rate: float = _option(0.005, float, "Adam's step size.", "(0, inf)")
-    weight_decay: float = _option(1e-4, float, "Adam's L2 penalty.", "[0, inf)")
+    weight_decay: float = _option(3e-3, float, "Adam's L2 penalty.", "[0, inf)")
     dropout: float = _option(0.0, float, "The share of units dropped after each layer.", "[0, 1)")
     lipschitz: str = _option(
         "self", ("self", "all", "none"), "Which weights are divided by their spectral norm."
