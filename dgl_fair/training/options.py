@@ -14,7 +14,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "fair": {},
     "plain": _NO_FAIRNESS | {"lipschitz": "none"},
     "dfgnn": {"backbone": "mean", "lipschitz": "none", "penalty_weight": 0.9, "max_gap": None},
-    "nifty": _NO_FAIRNESS | {"stability": 0.6, "sensitive_input": True},
+    "nifty": _NO_FAIRNESS | {"stability": 0.6, "sensitive_input": True, "weight_decay": 3e-3},
     "fairgnn": _NO_FAIRNESS | {"backbone": "gcn", "lipschitz": "none", "adversary": 0.1},
     "robustgcn": _NO_FAIRNESS | {"backbone": "gaussian", "lipschitz": "none"},
 }
@@ -36,7 +36,7 @@ class Options:
     fanout: Any = _option(25, None, "Neighbours to sample: a number, one a layer (25,10), or all.")
     batch_size: int = _option(1024, int, "Seed nodes a step.", "[1, 32768]")
     learning_rate: float = _option(0.005, float, "Adam's step size.", "(0, inf)")
-    weight_decay: float = _option(3e-3, float, "Adam's L2 penalty.", "[0, inf)")
+    weight_decay: float = _option(1e-3, float, "Adam's L2 penalty.", "[0, inf)")
     dropout: float = _option(0.0, float, "The share of units dropped after each layer.", "[0, 1)")
     lipschitz: str = _option(
         "self", ("self", "all", "none"), "Which weights are divided by their spectral norm."
@@ -45,9 +45,9 @@ class Options:
         "sinkhorn", _PENALTIES, "What pulls the groups' representations together."
     )
     penalty_layers: str = _option("all", ("all", "last"), "Where the penalty acts.")
-    penalty_weight: float = _option(0.6, float, "λ, the penalty's share of the loss.", "[0, 1)")
+    penalty_weight: float = _option(0.75, float, "λ, the penalty's share of the loss.", "[0, 1)")
     epsilon: float = _option(
-        0.5, float, "Sinkhorn's blur, as a share of the mean cost.", "(0, inf)"
+        0.1, float, "Sinkhorn's blur, as a share of the mean cost.", "(0, inf)"
     )
     stability: float = _option(0.0, float, "The share of NIFTY's objective.", "[0, 1)")
     feature_noise: float = _option(0.1, float, "NIFTY's chance of perturbing a column.", "[0, 1]")

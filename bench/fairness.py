@@ -1,0 +1,153 @@
+"""The tables of docs/fairness.md, as means of five seeds: `python -m bench.fairness [FOLDER]`.
+
+Finished runs are kept in the folder, so it can be stopped and run again.
+"""
+
+import sys
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+import polars as pl
+from fairlearn.metrics import demographic_parity_difference, equal_opportunity_difference
+from fairlearn.postprocessing import ThresholdOptimizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score
+
+import dgl_fair
+from dgl_fair.data.graph import VALIDATION
+from dgl_fair.experiments.dfgnn import named_graph
+from dgl_fair.experiments.protocol import DATASETS, paper_split
+from dgl_fair.experiments.runs import figures, in_parallel, remembered
+
+GENERATED = {
+    "generated A": {"seed": 11},
+    "generated B": {
+        "seed": 12,
+        "features": 40,
+        "mean_degree": 12,
+        "shares": (0.85, 0.15),
+        "homophily": 0.8,
+    },
+    "four groups": {"seed": 13, "shares": (0.4, 0.3, 0.2, 0.1), "bias": 1.2},
+}
+PLAIN = {"method": "plain"}
+#: A graph, a row's name, and its options. `known` and `split` change the data instead.
+CASES = [
+    *[
+        (graph, name, options)
+        for graph in (
+            "credit",
+            "unc28",
+            "generated A",
+            "generated B",
+            "four groups",
+            "german",
+            "nba",
+        )
+        for name, options in (("plain", PLAIN), ("fair", {}))
+    ],
+    ("credit", "Sinkhorn alone", {"max_gap": None}),
+    *[
+        (graph, name, options)
+        for graph in ("credit", "generated A")
+        for name, options in {
+            "equal opportunity": {"criterion": "opportunity"},
+            "groups known for a tenth": {"known": 0.1},
+            "top 10%": {"positive_rate": 0.1},
+        }.items()
+    ],
+    *[
+        (graph, f"{backbone}, attached", {"backbone": backbone, "split": "attached"})
+        for graph in ("credit", "unc28", "generated A")
+        for backbone in ("sage", "gin")
+    ],
+    *[
+        (f"paper's {graph}", name, options)
+        for graph in DATASETS
+        for name, options in {
+            "plain": PLAIN | {"sensitive_input": True},
+            "fair": {},
+            "nifty": {"method": "nifty"},
+            "fairgnn": {"method": "fairgnn"},
+            "ThresholdOptimizer": PLAIN | {"thresholds": True},
+        }.items()
+    ],
+]
+
+
+@cache
+def graph_named(name):
+    return (
+        dgl_fair.generate_graph(50_000, **GENERATED[name])
+        if name in GENERATED
+        else named_graph(name)
+    )
+
+
+def sides(name, seed, split):
+    if name.startswith("paper's"):
+        return paper_split(name.split()[1])
+    return graph_named(name).split(seed=seed, kind=split)
+
+
+def run(name, seed, *, known=1, split="inductive", thresholds=False, **options):
+    train, test = sides(name, seed, split)
+    hidden = np.random.default_rng(seed).random(train.num_nodes) >= known
+    train = replace(train, groups=np.where(hidden, np.int32(-1), train.groups))
+    model = dgl_fair.FairNodeClassifier(seed=seed, **options).fit(train)
+    report = model.evaluate(test, thorough=False)
+    found = figures(report) | (group_thresholds(model, train, test, seed) if thresholds else {})
+    # The standard error of the widest gap: the training side's groups count too, as it aims by them.
+    opportunity = options.get("criterion") == "opportunity"
+    rate = np.mean(
+        [
+            g["true_positive_rate" if opportunity else "positive_rate"]
+            for g in report["by_group"].values()
+        ]
+    )
+    variance = 0
+    for side in (train, test):
+        rows = side.target_rows
+        groups = side.groups[rows[side.labels[rows] == 1] if opportunity else rows]
+        variance += rate * (1 - rate) * (1 / np.sort(np.bincount(groups[groups >= 0]))[:2]).sum()
+    gap = found["opportunity_gap" if opportunity else "parity_gap"]
+    return found | {"gap": gap, "error": variance**0.5, "breached": report.breached}
+
+
+def group_thresholds(model, train, test, seed):
+    """Fairlearn's thresholds for each group, fitted to the validation nodes' plain scores."""
+    held = replace(train, targets=np.flatnonzero(train.roles == VALIDATION))
+    (x, y, s), (new, labels, groups) = (
+        (model.predict_proba(g)[:, 1:], g.labels[g.targets], g.groups[g.targets])
+        for g in (held, test)
+    )
+    fitted = ThresholdOptimizer(estimator=LogisticRegression(), objective="balanced_accuracy_score")
+    fitted.fit(x, y, sensitive_features=s)
+    chosen = fitted.predict(new, sensitive_features=groups, random_state=seed)
+    return {
+        "balanced_accuracy": balanced_accuracy_score(labels, chosen),
+        "positive_rate": chosen.mean(),
+        "parity_gap": demographic_parity_difference(labels, chosen, sensitive_features=groups),
+        "opportunity_gap": equal_opportunity_difference(labels, chosen, sensitive_features=groups),
+        "instability": None,
+    }
+
+
+def kept(folder, name, seed, options):
+    return remembered(folder, [name, seed, options], partial(run, name, seed, **options))
+
+
+if __name__ == "__main__":
+    folder = sys.argv[1] if sys.argv[1:] else "runs/fairness"
+    work = [
+        partial(kept, folder, name, seed, given) for name, _, given in CASES for seed in range(5)
+    ]
+    results = in_parallel(work, None)
+    shown = ["auroc", "balanced_accuracy", "positive_rate", "gap", "error", "leakage_auroc"]
+    shown += ["unfairness", "instability"]
+    print("graph", "case", *shown, "breaches", sep=" | ")
+    for name, case, _ in CASES:
+        runs = pl.DataFrame([next(results) for _ in range(5)])
+        means = ["" if runs[n].has_nulls() else f"{100 * runs[n].mean():.1f}" for n in shown]
+        print(name, case, *means, runs["breached"].sum(), sep=" | ", flush=True)
