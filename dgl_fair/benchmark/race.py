@@ -21,11 +21,11 @@ from ..training.world import World
 from .baseline import ENVIRONMENT, check_comparable
 from .machine import stamp
 
-_WARM_UP, _ROUNDS = 5, 5
+_WARM_UP, _ROUNDS = 10, 10
 
 
 def race(graph: Graph, options: Options, *, steps: int, baseline: bool = True) -> dict[str, Any]:
-    """Each side's median step over five rounds, its stages and its memory."""
+    """Each side's median step over ten rounds, its stages and its memory."""
     if baseline:
         check_comparable(options)
     Problem.prepare(graph, options, World())  # so that bad input is refused here, by name

@@ -1,5 +1,6 @@
 """Clocks and the memory gauge."""
 
+import ctypes
 import statistics
 import time
 from collections import Counter
@@ -50,6 +51,7 @@ def memory_gauge() -> Callable[[], int | None]:
         return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
 
     try:
+        ctypes.CDLL("libc.so.6").malloc_trim(0)  # or freed pages would be used again unseen
         Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     except OSError:
         return lambda: None

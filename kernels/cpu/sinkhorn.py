@@ -141,21 +141,40 @@ def _build_symmetric(
                     kernel[j, i] = kernel[i, j]
 
 
+@inner
+def _iterate_tile(kernel: Array, u: Array, v: Array, sums: Array, mass: np.float32) -> None:
+    """Four rows at a time, which share their loads of v and of `sums`, unless that is empty."""
+    last = len(kernel) - 1
+    for i0 in range(0, len(kernel), 4):
+        i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
+        a = b = c = d = splat(0)
+        for j in range(0, kernel.shape[1], LANES):
+            scaling = load(v, 0, j)
+            a, b = a + load(kernel, i0, j) * scaling, b + load(kernel, i1, j) * scaling
+            c, d = c + load(kernel, i2, j) * scaling, d + load(kernel, i3, j) * scaling
+        u[i0], u[i1], u[i2], u[i3] = (
+            mass / total(a),
+            mass / total(b),
+            mass / total(c),
+            mass / total(d),
+        )
+        # Rows past the end repeat the last, and count for nothing.
+        a, b = splat(u[i0]), splat(u[i1] if i1 > i0 else 0)
+        c, d = splat(u[i2] if i2 > i1 else 0), splat(u[i3] if i3 > i2 else 0)
+        for j in range(0, kernel.shape[1] * len(sums), LANES):
+            value = load(sums, 0, j) + a * load(kernel, i0, j) + b * load(kernel, i1, j)
+            store(sums, 0, j, value + c * load(kernel, i2, j) + d * load(kernel, i3, j))
+
+
 @parallel
 def _iterate(kernel: Array, u: Array, v: Array, sums: Array, symmetric: bool) -> None:
     """u = 1 ÷ (n · K·v) and, while each row is at hand, each thread's share of Kᵀ·u."""
-    count = len(kernel)
+    mass = np.float32(1 / len(kernel))
     for part in prange(len(sums)):
         clear(sums[part : part + 1])
-        for first in range(part * _TILE, count, len(sums) * _TILE):
-            for i in range(first, min(first + _TILE, count)):
-                dot = splat(0)
-                for j in range(0, kernel.shape[1], LANES):
-                    dot = dot + load(kernel, i, j) * load(v, 0, j)
-                u[i] = np.float32(1) / (np.float32(count) * total(dot))
-                if not symmetric:
-                    for j in range(0, kernel.shape[1], LANES):
-                        store(sums, part, j, load(sums, part, j) + splat(u[i]) * load(kernel, i, j))
+        own = sums[part:][: 0 if symmetric else 1]
+        for i in range(part * _TILE, len(kernel), len(sums) * _TILE):
+            _iterate_tile(kernel[i : i + _TILE], u[i : i + _TILE], v, own, mass)
 
 
 @inner
