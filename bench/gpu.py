@@ -10,7 +10,6 @@ from functools import partial
 import torch
 
 import dgl_fair
-from bench.steps import row
 from dgl_fair.benchmark.race import race
 from dgl_fair.benchmark.timing import median_seconds
 from dgl_fair.benchmark.transport import fastest_peer, gradient
@@ -29,8 +28,9 @@ if __name__ == "__main__":
     graph = dgl_fair.generate_graph(POKEC_NODES if real else 5000, features=64)
     results = {"gpu": real}
     for name, options in {"eager": {}, "replayed": {"cuda_graph": real}}.items():
-        results[name] = race(graph, Options.resolve(**options), steps=200 if real else 10)
-        print(row(name, results[name]))
+        steps = 200 if real else 10
+        results[name] = race(graph, Options.resolve(**options), steps=steps, baseline=False)
+        print(f"A step, {name}: {results[name]['ours']['step_ms']:.2f} ms")
 
     x, y = standardize(torch.randn(1, 1024, 128, device="cuda" if real else "cpu").relu())[0].chunk(
         2

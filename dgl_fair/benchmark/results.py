@@ -19,6 +19,8 @@ def table(result: dict[str, Any]) -> Table:
         f"The floor is {floor['step_ms']:.1f} ms, at {floor['gflops']:.0f} GFLOP/s and "
         f"{floor['gigabytes_per_second']:.0f} GB/s. Our gather is part of the forward pass."
     )
+    if machine["gpu"] and "baseline" in sides:
+        caption += " The baseline runs on the CPU."
     shown = Table(
         "", *sides, title=f"{machine['processor']}, {machine['threads']} threads", caption=caption
     )

@@ -53,7 +53,8 @@ def test_seeds_outside_the_graph_are_refused():
 @pytest.mark.parametrize("kind", [SAGEConv, GINConv])
 def test_a_hand_written_loop_learns(small, kind, sampler):
     g, history = small.to_dgl(), []
-    first, second = kind(8, 16, relu=True), kind(16, 2)
+    scale = {"neighbor_scale": 1 / 8} if kind is GINConv else {}
+    first, second = kind(8, 16, relu=True, **scale), kind(16, 2, **scale)
     optimizer = torch.optim.Adam([*first.parameters(), *second.parameters()], 0.02)
     loader = dgl.dataloading.DataLoader(g, g.nodes(), sampler([25, 25]), batch_size=200)
     for _ in range(15):

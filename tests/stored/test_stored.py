@@ -1,0 +1,53 @@
+"""What each format version wrote still opens, whole. These files are never written again."""
+
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import dgl_fair
+from dgl_fair import model
+from dgl_fair.data import store
+from dgl_fair.training import checkpoints
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.parametrize("version", range(1, model.FORMAT_VERSION + 1))
+def test_models(version):
+    folder = HERE / f"v{version}"
+    wanted = pl.read_csv(folder / "scores.csv").partition_by(
+        "model", include_key=False, as_dict=True
+    )
+    assert len(wanted) >= 8
+    for (name,), scores in wanted.items():
+        saved = dgl_fair.load(folder / name)
+        graph = dgl_fair.read_graph(
+            folder / "people.csv", folder / "links.csv", schema=saved.schema
+        )
+        assert_frame_equal(saved.predict(graph)[:5], scores, abs_tol=1e-5)
+        assert saved.evaluate(graph, thorough=False)["drift"]["degrees"]["index"] == 0
+
+
+@pytest.mark.parametrize("version", range(1, store.FORMAT_VERSION + 1))
+def test_stores(version):
+    folder = HERE / f"v{version}"
+    graph = dgl_fair.open_graph(folder / "store")
+    wanted = dgl_fair.read_graph(folder / "people.csv", folder / "links.csv", schema=graph.schema)
+    assert graph.digest == wanted.digest
+    assert graph.ids.equals(wanted.ids)
+
+
+@pytest.mark.parametrize("version", range(1, checkpoints.FORMAT_VERSION + 1))
+def test_checkpoints(version, tmp_path):
+    folder = HERE / f"v{version}"
+    shutil.copy(folder / checkpoints.NAME, tmp_path)
+    graph, whole = dgl_fair.open_graph(folder / "store"), dgl_fair.load(folder / "sage")
+    resumed, epochs = dgl_fair.FairNodeClassifier(**whole.get_params()), []
+    resumed.fit(
+        graph, callback=lambda row: epochs.append(row["epoch"]), checkpoint=tmp_path, resume=True
+    )
+    assert epochs == [3, 4]
+    assert resumed.predict_proba(graph) == pytest.approx(whole.predict_proba(graph), abs=0.02)
