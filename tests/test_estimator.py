@@ -80,7 +80,12 @@ def test_only_answers_each_id_in_the_order_asked(fair, halves, kind):
 @pytest.mark.parametrize("backbone", ["sage", "gin", "gcn"])
 def test_nodes_and_graphs_without_edges(edges, backbone):
     graph = read(PEOPLE, LINKS[:edges])
-    assert brief(graph, epochs=40, backbone=backbone).evaluate(graph, thorough=False)["auroc"] > 0.8
+    assert (
+        brief(graph, epochs=100, hidden=32, backbone=backbone).evaluate(graph, thorough=False)[
+            "auroc"
+        ]
+        > 0.8
+    )
 
 
 def test_predicting_changes_no_state_even_before_a_step(small):

@@ -66,13 +66,14 @@ def _file(path: Path, expected: Expected) -> Iterator[pl.DataFrame]:
     if path.suffix.lower() in (".parquet", ".pq"):
         path.stat()  # Polars' own message for a missing file is long
         scan = pl.scan_parquet(path, glob=False)
-        rows = _CELLS // max(len(scan.collect_schema()), 1)
-        for start in range(0, max(scan.select(pl.len()).collect().item(), 1), rows):
-            yield scan.slice(start, rows).collect()
+        size = _CELLS // max(len(scan.collect_schema()), 1)
+        for start in range(0, max(scan.select(pl.len()).collect().item(), 1), size):
+            yield scan.slice(start, size).collect()
     elif path.suffix.lower() == ".xlsx":
         sheet = pl.read_excel(path, has_header=False, infer_schema_length=0)
         head = [[cell or "" for cell in row] for row in sheet.head(HEAD_LINES).rows()]
-        yield _named(without_empty_rows(sheet[first_row(head, expected.names) :]), path, expected)
+        rows = without_empty_rows(sheet[first_row(head, expected.names) :], first_block=True)
+        yield _named(rows, path, expected)
     else:
         text = TextFile(path, expected.names)
         first = _named(text.first, path, expected)

@@ -49,7 +49,7 @@ class TextFile:
             except pl.exceptions.PolarsError:
                 yield self._as_text(block)
             else:
-                yield without_empty_rows(rows)
+                yield without_empty_rows(rows, first_block=False)
 
     def _bytes(self, block: str) -> bytes:
         raw = block.encode()
@@ -77,8 +77,8 @@ class TextFile:
                 f"Line {self._rows + skip + long[0] + 1:,} of {self.path} has more cells than the "
                 "first. Put quotes around cells that hold the separator."
             )
-        self._rows += skip + len(rows)
-        return without_empty_rows(rows[:, :-1])
+        first_block, self._rows = self._rows == 0, self._rows + skip + len(rows)
+        return without_empty_rows(rows[:, :-1], first_block=first_block)
 
 
 def _blocks(path: Path) -> Iterator[str]:
@@ -121,12 +121,12 @@ def first_row(head: list[list[str]], names: Sequence[str]) -> int:
     return rows[0] if rows else len(head)
 
 
-def without_empty_rows(rows: pl.DataFrame) -> pl.DataFrame:
-    """Also without comment lines, which begin with `# `."""
+def without_empty_rows(rows: pl.DataFrame, *, first_block: bool) -> pl.DataFrame:
+    """Also without comment lines, which begin with `# `. A header may begin so too."""
     if rows.dtypes[0] != pl.String and not rows[:, 0].has_nulls():
         return rows
     first = pl.first().cast(pl.String).fill_null("").str.strip_chars()
-    comment = first.str.starts_with("# ") & (pl.int_range(pl.len()) > 0)
+    comment = first.str.starts_with("# ") & (pl.int_range(pl.len()) >= int(first_block))
     if not rows.select((first == "") | comment).to_series().any():
         return rows
     empty = pl.all_horizontal(pl.all().cast(pl.String).fill_null("").str.strip_chars() == "")

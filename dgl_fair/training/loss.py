@@ -9,6 +9,7 @@ from ..objectives.infomax import Infomax
 from ..objectives.nifty import Agreement
 from ..objectives.penalty import PENALTIES, GroupPenalty
 from ..objectives.rates import Rates
+from ..objectives.sparsity import Sparsity
 from ..objectives.task import Task
 from ..objectives.term import Term
 from ..objectives.variance import VariancePrior
@@ -17,7 +18,7 @@ from .problem import Problem
 
 
 def loss_terms(problem: Problem, options: Options) -> dict[str, tuple[float, Term]]:
-    """(1 - λ) · [(1 - s) · task + s · NIFTY] + λ · penalty + the budget's term."""
+    """(1 - λ) · [(1 - s) · task + s · NIFTY] + λ · (penalty + sparsity) + the budget's term."""
     share = options.penalty_weight if options.has_penalty else 0.0
     task = (1 - share) * (1 - options.stability)
     terms: dict[str, tuple[float, Term]] = {"task": (task, Task())}
@@ -26,6 +27,8 @@ def loss_terms(problem: Problem, options: Options) -> dict[str, tuple[float, Ter
     if options.has_penalty:
         gap = PENALTIES[options.penalty](options.epsilon)
         terms["penalty"] = share, GroupPenalty(gap, all_layers=options.penalty_layers == "all")
+    if options.has_penalty and options.sparsity:
+        terms["sparsity"] = share * options.sparsity, Sparsity()
     if options.has_budget:
         terms["budget"] = 1.0, _multiplier(problem, options)
     if options.adversary:

@@ -13,7 +13,13 @@ _NO_FAIRNESS = {"penalty": "none", "max_gap": None}
 METHODS: dict[str, dict[str, Any]] = {
     "fair": {},
     "plain": _NO_FAIRNESS | {"lipschitz": "none"},
-    "dfgnn": {"backbone": "mean", "lipschitz": "none", "penalty_weight": 0.9, "max_gap": None},
+    "dfgnn": {
+        "backbone": "mean",
+        "lipschitz": "none",
+        "penalty_weight": 0.9,
+        "sparsity": 0.0,
+        "max_gap": None,
+    },
     "nifty": _NO_FAIRNESS | {"stability": 0.6, "sensitive_input": True, "weight_decay": 3e-3},
     "fairgnn": _NO_FAIRNESS | {"backbone": "gcn", "lipschitz": "none", "adversary": 0.1},
     "robustgcn": _NO_FAIRNESS | {"backbone": "gaussian", "lipschitz": "none"},
@@ -48,6 +54,9 @@ class Options:
     penalty_weight: float = _option(0.75, float, "λ, the penalty's share of the loss.", "[0, 1)")
     epsilon: float = _option(
         0.1, float, "Sinkhorn's blur, as a share of the mean cost.", "(0, inf)"
+    )
+    sparsity: float = _option(
+        0.2, float, "How hard a penalty also switches off spare units.", "[0, inf)"
     )
     stability: float = _option(0.0, float, "The share of NIFTY's objective.", "[0, 1)")
     feature_noise: float = _option(0.1, float, "NIFTY's chance of perturbing a column.", "[0, 1]")

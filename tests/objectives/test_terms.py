@@ -14,6 +14,7 @@ from dgl_fair.objectives.mean_gap import mean_gap
 from dgl_fair.objectives.nifty import Agreement, Views
 from dgl_fair.objectives.penalty import PENALTIES, GroupPenalty, group_pairs
 from dgl_fair.objectives.rates import Rates
+from dgl_fair.objectives.sparsity import Sparsity
 from dgl_fair.objectives.term import Batch
 from dgl_fair.objectives.variance import VariancePrior
 from dgl_fair.objectives.wasserstein import wasserstein
@@ -106,6 +107,12 @@ def test_rates_are_fairlearns():
     )
     found = Rates("odds", labels, groups, 2, 3)(one_hot(chosen))
     np.testing.assert_allclose(found, frame.by_group, rtol=1e-6)
+
+
+def test_sparsity_counts_the_units_in_use_whatever_their_scale():
+    z = torch.tensor([[[3.0, 0, 0, 0], [0, 3, 0, 0]]])
+    for scale in (1e-2, 1e3):
+        assert Sparsity()(None, None, output_of(scale * z)).item() == pytest.approx(0.5**0.5, 1e-3)
 
 
 def test_the_variance_prior_is_a_kl_divergence():

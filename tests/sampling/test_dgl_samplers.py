@@ -71,7 +71,13 @@ def test_a_hand_written_loop_learns(small, kind, sampler):
 
 @pytest.mark.parametrize("backbone", ["sage", "gin"])
 def test_fit_with_dgls_sampler_and_pots_penalty(halves, backbone):
-    options = {"sampler": "dgl", "penalty": "wasserstein", "batch_size": 128, "hidden": 16}
+    options = {
+        "sampler": "dgl",
+        "penalty": "wasserstein",
+        "batch_size": 256,
+        "hidden": 32,
+        "epochs": 6,
+    }
     model = brief(halves[0], backbone=backbone, **options)
     assert model.evaluate(halves[1], thorough=False)["auroc"] > 0.7
 

@@ -16,7 +16,7 @@ import pytest
 import dgl_fair
 from tests.helpers import BRIEF, COMMAND, ROLES, cli, process, same_weights
 
-ENV = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+ENV = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "PYTHONFAULTHANDLER": "1"}
 
 
 def free_port():
