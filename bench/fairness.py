@@ -24,6 +24,7 @@ GENERATED = {
     "generated A": {"seed": 11},
     "generated B": {
         "seed": 12,
+        "bias": 1.3,
         "features": 40,
         "mean_degree": 12,
         "shares": (0.85, 0.15),
@@ -47,19 +48,14 @@ CASES = [
         )
         for name, options in (("plain", PLAIN), ("fair", {}))
     ],
-    ("credit", "Sinkhorn alone", {"max_gap": None}),
-    *[
-        (graph, name, options)
-        for graph in ("credit", "generated A")
-        for name, options in {
-            "equal opportunity": {"criterion": "opportunity"},
-            "groups known for a tenth": {"known": 0.1},
-            "top 10%": {"positive_rate": 0.1},
-        }.items()
-    ],
+    ("credit", "the penalty, with no budget", {"max_gap": None}),
+    ("credit", "the same with sparsity=0", {"max_gap": None, "sparsity": 0}),
+    ("generated A", "equal opportunity", {"criterion": "opportunity"}),
+    ("generated A", "groups known for a tenth", {"known": 0.1}),
+    ("generated A", "top 10%", {"positive_rate": 0.1}),
     *[
         (graph, f"{backbone}, attached", {"backbone": backbone, "split": "attached"})
-        for graph in ("credit", "unc28", "generated A")
+        for graph in ("unc28", "generated A")
         for backbone in ("sage", "gin")
     ],
     *[

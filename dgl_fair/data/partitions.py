@@ -57,9 +57,12 @@ def connect(folder: PathLike, ip_config: PathLike) -> RemoteGraph:
     about = read_record(Path(folder, _ABOUT), FORMAT_VERSION, "set of partitions")
     config = str(Path(folder, f"{_NAME}.json"))
     parts = dgl.distributed.load_partition_book(config, 0)[0].num_partitions()
-    if len(Path(ip_config).read_text().strip().splitlines()) != parts:
+    hosts = [line.split()[0] for line in Path(ip_config).read_text().splitlines() if line.strip()]
+    # Servers on one machine would write over each other's shared memory.
+    if not len(hosts) == len(set(hosts)) == parts:
         raise InputError(
-            f"{ip_config} needs a line with a server's address for each of {parts} partitions."
+            f"{ip_config} needs a line for each of the {parts} partitions, each with the address "
+            "of a different machine."
         )
     defaults = {
         "DIST_MODE": "distributed",

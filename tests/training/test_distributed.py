@@ -18,6 +18,9 @@ from tests.helpers import BRIEF, COMMAND, ROLES, cli, process, same_weights
 
 ENV = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "PYTHONFAULTHANDLER": "1"}
 
+#: Runs a command with shared memory of its own.
+ANOTHER_MACHINE = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs tmpfs /dev/shm && exec "$@"', "-"]
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -64,17 +67,21 @@ def test_torchrun_restarts_a_dead_worker_from_the_checkpoint(tables, tmp_path):
 
 
 def test_training_from_two_dgl_servers(tables, tmp_path):
+    if subprocess.run([*ANOTHER_MACHINE, "true"]).returncode:
+        pytest.skip("This system allows no mount namespace, in which to run a second server.")
     store, addresses, out = tmp_path / "store", tmp_path / "ip_config.txt", tmp_path / "run"
     cli("prepare", *tables, *ROLES, "--partitions", 2, "--out", store)
-    addresses.write_text("".join(f"127.0.0.1 {free_port()}\n" for _ in range(2)))
     flags = ["train", "--graph", store, "--ip-config", addresses, "--out", out]
     flags = [*map(str, [*flags, "--hidden", 16, "--batch-size", 100, "--epochs", 25])]
+    addresses.write_text("127.0.0.1 1\n127.0.0.1 2\n")
+    assert "a different machine" in cli(*flags, status=1).stderr
+    addresses.write_text(f"127.0.0.1 {free_port()}\n127.0.0.2 {free_port()}\n")
     env = ENV | {"DGL_NUM_CLIENT": "2"}
     with ExitStack() as stack:
-        for number in "01":
+        for number, machine in (("0", []), ("1", ANOTHER_MACHINE)):
             role = {"DGL_ROLE": "server", "DGL_SERVER_ID": number}
-            stack.callback(subprocess.Popen([*COMMAND, *flags], env=env | role).kill)
-        process(*torchrun("-m", "dgl_fair", *flags), env=env, timeout=120)
+            stack.callback(subprocess.Popen([*machine, *COMMAND, *flags], env=env | role).kill)
+        process(*torchrun("-m", "dgl_fair", *flags), env=env, timeout=90)
     assert dgl_fair.load(out).history["steps"][0] == 3
     test = dgl_fair.open_graph(store).split()[1]
     report = dgl_fair.load(out).evaluate(test, thorough=False)
