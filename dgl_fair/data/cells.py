@@ -126,7 +126,7 @@ def _booleans(text: pl.Series) -> pl.Series:
 
 def _numbers(text: pl.Series) -> pl.Series:
     """Numbers with a decimal point or comma, thousands marks, a currency sign or a percent sign."""
-    bare = text.str.replace(r"^\((.*)\)$", "-$1").str.replace("−", "-")
+    bare = text.str.normalize("NFKC").str.replace(r"^\((.*)\)$", "-$1").str.replace("−", "-")
     bare = bare.str.replace_all(r"[\p{Sc}%'\s]", "")
     readings = []
     for decimal, mark in ((".", ","), (",", ".")):

@@ -1,5 +1,6 @@
 """Two tables to a `Graph`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -131,7 +132,10 @@ def _node_table(
     text = {*roles, *schema.categorical, *others}
     text |= {name for name, kind in schema.features.items() if kind != "number"}
     expected = Expected(
-        "node", needed + others, number_type=lambda name: None if name in text else pl.Float64
+        "node",
+        needed + others,
+        number_type=lambda name: None if name in text else pl.Float64,
+        spellings=[*text, *schema.features],
     )
     chunks = read_chunks(source, expected)
     first = next(chunks)
@@ -143,6 +147,9 @@ def _node_table(
     table = pl.concat(bounded(chain([first], chunks)), how="vertical_relaxed", rechunk=False)
     if table.is_empty():
         raise InputError(f"{where} has no rows.")
+    last = table.row(-1)
+    if None in last and re.fullmatch(r"(?i)\s*(grand )?(totals?|sum):?\s*", str(last[0])):
+        raise InputError(f"The last row of {where} is a {last[0]!r}, not a node. Remove it.")
     if schema.label not in table.columns:
         schema = replace(schema, label=None)
     if not set(schema.sensitive) <= set(table.columns):

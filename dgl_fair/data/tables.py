@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import clevercsv
 import polars as pl
 
 from ..errors import InputError
@@ -27,6 +28,7 @@ class Expected(NamedTuple):
     is_header: Callable[[pl.DataFrame], bool] = lambda first_row: True
     #: The type that a column of a large text file may be read as, instead of as text.
     number_type: Callable[[str], Any] = lambda name: None
+    spellings: Sequence[str] = ()  #: names that a column takes if only its letter case differs
 
 
 def describe(source: Any, what: str) -> str:
@@ -37,7 +39,7 @@ def read_chunks(source: Any, expected: Expected) -> Iterator[pl.DataFrame]:
     """A frame, a file, or the files that match a pattern such as `parts/*.parquet`."""
     if not isinstance(source, str | Path):
         with explained(describe(source, expected.what)):
-            yield _frame(source, expected.what)
+            yield _respelled(_frame(source, expected.what), expected)
         return
     path, columns = Path(source).expanduser(), None
     for part in [path] if path.exists() else sorted(map(Path, glob.glob(str(path)))) or [path]:
@@ -68,7 +70,7 @@ def _file(path: Path, expected: Expected) -> Iterator[pl.DataFrame]:
         scan = pl.scan_parquet(path, glob=False)
         size = _CELLS // max(len(scan.collect_schema()), 1)
         for start in range(0, max(scan.select(pl.len()).collect().item(), 1), size):
-            yield scan.slice(start, size).collect()
+            yield _respelled(scan.slice(start, size).collect(), expected)
     elif path.suffix.lower() == ".xlsx":
         sheet = pl.read_excel(path, has_header=False, infer_schema_length=0)
         head = [[cell or "" for cell in row] for row in sheet.head(HEAD_LINES).rows()]
@@ -103,14 +105,23 @@ def _named(rows: pl.DataFrame, path: Path, expected: Expected) -> pl.DataFrame:
         raise InputError(f"{path} has more than one column named {repeated[0]!r}. Rename one.")
     rows = rows[1:]
     rows.columns = [name or f"Unnamed: {place}" for place, name in enumerate(names)]
-    return rows
+    return _respelled(rows, expected)
+
+
+def _respelled(table: pl.DataFrame, expected: Expected) -> pl.DataFrame:
+    have = table.columns
+    lacking = {name.casefold(): name for name in set(expected.spellings) - set(have)}
+    others = [
+        name for name in have if name.casefold() in lacking and name not in expected.spellings
+    ]
+    return table.rename({name: lacking[name.casefold()] for name in others})
 
 
 @contextmanager
 def explained(where: str) -> Iterator[None]:
     from fastexcel import FastExcelError
 
-    damaged = EOFError, zlib.error, FastExcelError, pl.exceptions.PolarsError
+    damaged = EOFError, zlib.error, clevercsv.Error, FastExcelError, pl.exceptions.PolarsError
     try:
         yield
     except InputError:

@@ -122,11 +122,11 @@ def first_row(head: list[list[str]], names: Sequence[str]) -> int:
 
 
 def without_empty_rows(rows: pl.DataFrame, *, first_block: bool) -> pl.DataFrame:
-    """Also without comment lines, which begin with `# `. A header may begin so too."""
+    """Also without comment lines, which begin with `# ` as a header may, and code fences."""
     if rows.dtypes[0] != pl.String and not rows[:, 0].has_nulls():
         return rows
     first = pl.first().cast(pl.String).fill_null("").str.strip_chars()
-    comment = first.str.starts_with("# ") & (pl.int_range(pl.len()) >= int(first_block))
+    comment = first.str.contains("^# |^```$") & (pl.int_range(pl.len()) >= int(first_block))
     if not rows.select((first == "") | comment).to_series().any():
         return rows
     empty = pl.all_horizontal(pl.all().cast(pl.String).fill_null("").str.strip_chars() == "")

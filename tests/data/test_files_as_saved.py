@@ -39,6 +39,7 @@ EITHER = {
     "title": lambda t: "Export of 3 May\n\n" + t.write_csv(),
     "comments": lambda t: "# People, and more\n# Rows: 200\n" + t.write_csv() + "# The end\n",
     "pandas' index": lambda t: t.to_pandas().astype(object).to_csv(),
+    "fenced": lambda t: f"```\n{t.write_csv()}```\n",
     "no last newline": lambda t: t.write_csv().rstrip(),
 }
 NODES_ONLY = {
@@ -109,6 +110,12 @@ def test_other_formats_whole_and_in_parts(name, tmp_path):
     for number, part in enumerate(LINKS.iter_slices(250)):
         WRITERS[name](part, tmp_path / f"part{number}-{name}")
     assert_clean(read(tmp_path / name, tmp_path / f"part*-{name}"))
+
+
+def test_a_header_in_other_letter_case(tmp_path):
+    path = saved(tmp_path, PEOPLE.rename(str.upper).write_csv())
+    assert_clean(dgl_fair.read_graph(path, LINKS, schema=CLEAN.schema))
+    assert read(path, LINKS).digest == CLEAN.digest
 
 
 def test_pandas_frames():

@@ -127,6 +127,7 @@ def test_bad_tables(people, options, message):
         ("n.csv", b"", "is empty"),
         ("n.csv", b"a,a\n1,2\n", "more than one column named 'a'"),
         ("n.csv", b"a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Line 4 .* more cells"),
+        ("n.csv", b"a,b,c\n1,2,3\n3,4,5\nTotal,6,\n", "last row .* is a 'Total'"),
         ("n.csv", b"a" * 3_000_000, "line of more than"),
         ("n.csv", b",".join(b"c%d" % n for n in range(20_001)), "the limit is 20,000"),
         ("n.csv", bytes(range(256)) * 9, "is not text"),
