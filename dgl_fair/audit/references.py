@@ -66,4 +66,4 @@ def _trees(model: Model, training: Graph, graph: Graph) -> tuple[Array, Array]:
 
 def _plain(model: Model, training: Graph) -> Model:
     off: dict[str, Any] = {"method": "plain", "min_ratio": None, "stability": 0.0, "adversary": 0.0}
-    return train(training, replace(model.options, **METHODS["plain"] | off, epochs=None))
+    return train(training, replace(model.options, **METHODS["plain"] | off))
