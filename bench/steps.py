@@ -18,6 +18,7 @@ POKEC = (POKEC_NODES, 64)
 GRID = {
     "Pokec-scale, Lipschitz layers alone": (POKEC, {"penalty": "none", "max_gap": None}),
     "Pokec-scale, the default method": (POKEC, {}),
+    "Pokec-scale, the same at epsilon=0.1": (POKEC, {"epsilon": 0.1}),
     "Pokec-scale, with NIFTY as well": (POKEC, {"stability": 0.6, "sensitive_input": True}),
     "Pokec-scale, fed by DGL's sampler": (POKEC, {"sampler": "dgl"}),
     **{name: (POKEC, {"backbone": name}) for name in ("gin", "gcn", "jk", "infomax", "mlp")},

@@ -14,7 +14,7 @@ def show(result: Any) -> None:
     from rich.console import Console
 
     console = Console(markup=False, emoji=False, highlight=False)
-    console.width = console.width if console.is_terminal else 120
+    console.width = console.width if console.is_terminal else 140
     console.print(result)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from ..files import PathLike, write_table
 from .plots import plot_lambda, plot_pairs
-from .protocol import BACKBONES, STANDARDIZED, TRAINING, paper_split
+from .protocol import BACKBONES, TRAINING, details, paper_split
 from .published import METRICS, PUBLISHED
 from .runs import Row, averaged, in_parallel, measure, remembered, tracked
 
@@ -79,8 +79,7 @@ def reproduce_nifty(
 
 
 def _run(out: PathLike, dataset: str, options: Row) -> Row:
-    if (dataset, options.get("backbone")) in STANDARDIZED:
-        options = options | {"standardize": True}
+    options = options | details(dataset, options)
     return remembered(out, [dataset, options], lambda: measure(*paper_split(dataset), options))
 
 

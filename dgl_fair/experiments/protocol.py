@@ -25,8 +25,16 @@ BACKBONES: dict[str, dict[str, Any]] = {
     "JK": {"backbone": "jk", "layers": 2},
 }
 
-#: The authors' GIN and GraphSAGE have batch norm, without which German's raw columns swamp them.
-STANDARDIZED = {("german", "gin"), ("german", "sage")}
+
+def details(dataset: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Stand-ins for two details of the authors' code, without which German's raw columns swamp a
+    run: the batch norm of their GIN and GraphSAGE, and NIFTY's second optimiser step an epoch.
+    """
+    if dataset != "german":
+        return {}
+    if options.get("backbone") in ("gin", "sage"):
+        return {"standardize": True}
+    return {"learning_rate": 2e-3} if options["method"] == "nifty" else {}
 
 
 @cache

@@ -17,6 +17,7 @@ METHODS: dict[str, dict[str, Any]] = {
         "backbone": "mean",
         "lipschitz": "none",
         "penalty_weight": 0.9,
+        "epsilon": 0.1,
         "sparsity": 0.0,
         "max_gap": None,
     },
@@ -51,12 +52,12 @@ class Options:
         "sinkhorn", _PENALTIES, "What pulls the groups' representations together."
     )
     penalty_layers: str = _option("all", ("all", "last"), "Where the penalty acts.")
-    penalty_weight: float = _option(0.75, float, "λ, the penalty's share of the loss.", "[0, 1)")
+    penalty_weight: float = _option(0.5, float, "λ, the penalty's share of the loss.", "[0, 1)")
     epsilon: float = _option(
-        0.1, float, "Sinkhorn's blur, as a share of the mean cost.", "(0, inf)"
+        0.5, float, "Sinkhorn's blur, as a share of the mean cost.", "(0, inf)"
     )
     sparsity: float = _option(
-        0.2, float, "How hard a penalty also switches off spare units.", "[0, inf)"
+        0.4, float, "How hard a penalty also switches off spare units.", "[0, inf)"
     )
     stability: float = _option(0.0, float, "The share of NIFTY's objective.", "[0, 1)")
     feature_noise: float = _option(0.1, float, "NIFTY's chance of perturbing a column.", "[0, 1]")
