@@ -6,6 +6,7 @@ Finished runs are kept in the folder, so it can be stopped and run again.
 import sys
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
 import dgl_fair
+from dgl_fair.audit.plots import drawing
 from dgl_fair.data.graph import VALIDATION
 from dgl_fair.experiments.dfgnn import named_graph
 from dgl_fair.experiments.protocol import DATASETS, paper_split
@@ -53,11 +55,8 @@ CASES = [
     ("generated A", "equal opportunity", {"criterion": "opportunity"}),
     ("generated A", "groups known for a tenth", {"known": 0.1}),
     ("generated A", "top 10%", {"positive_rate": 0.1}),
-    *[
-        (graph, f"{backbone}, attached", {"backbone": backbone, "split": "attached"})
-        for graph in ("unc28", "generated A")
-        for backbone in ("sage", "gin")
-    ],
+    ("unc28", "sage, attached", {"split": "attached"}),
+    ("unc28", "gin, attached", {"backbone": "gin", "split": "attached"}),
     *[
         (f"paper's {graph}", name, options)
         for graph in DATASETS
@@ -94,7 +93,7 @@ def run(name, seed, *, known=1, split="inductive", thresholds=False, **options):
     model = dgl_fair.FairNodeClassifier(seed=seed, **options).fit(train)
     report = model.evaluate(test, thorough=False)
     found = figures(report) | (group_thresholds(model, train, test, seed) if thresholds else {})
-    # The standard error of the widest gap: the training side's groups count too, as it aims by them.
+    # The widest gap's standard error. Training aims by its own groups, so their sizes count too.
     opportunity = options.get("criterion") == "opportunity"
     rate = np.mean(
         [
@@ -134,6 +133,20 @@ def kept(folder, name, seed, options):
     return remembered(folder, [name, seed, options], partial(run, name, seed, **options))
 
 
+def plot(found, path):
+    names = ["credit", "unc28", "generated A", "generated B"]
+    with drawing(path, 1, 2, (4, 2.4), sharey=True) as (row,):
+        for axes, column, title in zip(row, ("gap", "auroc"), ("Parity gap", "AUROC"), strict=True):
+            for shift, case, colour in ((-0.2, "plain", "0.7"), (0.2, "fair", "C0")):
+                means = [100 * found[name, case][column].mean() for name in names]
+                bars = axes.barh(np.arange(4) + shift, means, 0.38, color=colour, label=case)
+                axes.bar_label(bars, fmt="%.1f", padding=2)
+            axes.set(title=f"{title} on unseen nodes, %", yticks=range(4), yticklabels=names)
+            axes.margins(x=0.12)
+        row[0].invert_yaxis()
+        row[0].legend(loc="upper right")
+
+
 if __name__ == "__main__":
     folder = sys.argv[1] if sys.argv[1:] else "runs/fairness"
     work = [
@@ -143,7 +156,9 @@ if __name__ == "__main__":
     shown = ["auroc", "balanced_accuracy", "positive_rate", "gap", "error", "leakage_auroc"]
     shown += ["unfairness", "instability"]
     print("graph", "case", *shown, "breaches", sep=" | ")
+    found = {}
     for name, case, _ in CASES:
-        runs = pl.DataFrame([next(results) for _ in range(5)])
+        found[name, case] = runs = pl.DataFrame([next(results) for _ in range(5)])
         means = ["" if runs[n].has_nulls() else f"{100 * runs[n].mean():.1f}" for n in shown]
         print(name, case, *means, runs["breached"].sum(), sep=" | ", flush=True)
+    plot(found, Path(folder, "fairness.png"))

@@ -38,7 +38,7 @@ def test_step_by_groups(timed, side):
 
 @pytest.mark.parametrize("side", ["ours", "dgl"])
 def test_prediction(timed, benchmark, generated, side):
-    """DGL is fastest on the whole graph at once. PyG's released wheel cannot sample, or fit this."""
+    """DGL is fastest on the whole graph at once. PyG's way would copy a row for each edge."""
     graph, model = generated(), dgl_fair.FairNodeClassifier(epochs=0).fit(generated(1000))
     g, head = graph.to_dgl(), torch.nn.Linear(128, 2)
     first, second = (dgl.nn.SAGEConv(width, 128, "mean") for width in (64, 128))

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ..kernels.convolve import update
-from ..nn.weight import Weight
 from ..kernels.sample import thin
 from ..nn.layer import Table
 from ..nn.network import Network, Output
+from ..nn.weight import Weight
 from ..sampling.block import Block
 from .term import Batch, Term
 

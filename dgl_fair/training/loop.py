@@ -96,8 +96,8 @@ class Training:
         parts = self.sums[1] * selects / self.interval
         parts[0] = result.loss
         self.sums[1] = 0
-        agreed = self.world.gather(score(float(parts @ stepper.shares), result))[0]
-        if self.selection.offer(agreed, self.progress.step):
+        agreed = self.world.gather((score(float(parts @ stepper.shares), result), result.loss))[0]
+        if self.selection.offer(*agreed, self.progress.step):
             self.best_weights.copy_(stepper.average_weights)
         return result.loss
 

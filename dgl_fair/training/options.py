@@ -21,7 +21,7 @@ METHODS: dict[str, dict[str, Any]] = {
         "sparsity": 0.0,
         "max_gap": None,
     },
-    "nifty": _NO_FAIRNESS | {"stability": 0.6, "sensitive_input": True, "weight_decay": 3e-3},
+    "nifty": _NO_FAIRNESS | {"stability": 0.6, "sensitive_input": True},
     "fairgnn": _NO_FAIRNESS | {"backbone": "gcn", "lipschitz": "none", "adversary": 0.1},
     "robustgcn": _NO_FAIRNESS | {"backbone": "gaussian", "lipschitz": "none"},
 }
@@ -43,7 +43,7 @@ class Options:
     fanout: Any = _option(25, None, "Neighbours to sample: a number, one a layer (25,10), or all.")
     batch_size: int = _option(1024, int, "Seed nodes a step.", "[1, 32768]")
     learning_rate: float = _option(0.005, float, "Adam's step size.", "(0, inf)")
-    weight_decay: float = _option(1e-3, float, "Adam's L2 penalty.", "[0, inf)")
+    weight_decay: float = _option(3e-3, float, "Adam's L2 penalty.", "[0, inf)")
     dropout: float = _option(0.0, float, "The share of units dropped after each layer.", "[0, 1)")
     lipschitz: str = _option(
         "self", ("self", "all", "none"), "Which weights are divided by their spectral norm."
@@ -57,7 +57,7 @@ class Options:
         0.5, float, "Sinkhorn's blur, as a share of the mean cost.", "(0, inf)"
     )
     sparsity: float = _option(
-        0.4, float, "How hard a penalty also switches off spare units.", "[0, inf)"
+        0.3, float, "How hard a penalty also switches off spare units.", "[0, inf)"
     )
     stability: float = _option(0.0, float, "The share of NIFTY's objective.", "[0, 1)")
     feature_noise: float = _option(0.1, float, "NIFTY's chance of perturbing a column.", "[0, 1]")

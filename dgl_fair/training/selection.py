@@ -18,10 +18,13 @@ def score(objective: float, result: Result) -> float:
 class Selection:
     best: float = math.inf
     milestone: float = math.inf  #: the score at the last real progress
+    milestone_loss: float = math.inf  #: likewise, the validation loss alone
     milestone_step: int = 0
 
-    def offer(self, score: float, step: int) -> bool:
+    def offer(self, score: float, loss: float, step: int) -> bool:
         """Whether this is the lowest score so far."""
+        if loss < self.milestone_loss - _PROGRESS:
+            self.milestone_loss, self.milestone_step = loss, step
         if score < self.milestone - _PROGRESS:
             self.milestone, self.milestone_step = score, step
         better, self.best = score < self.best, min(self.best, score)

@@ -90,7 +90,7 @@ def _prefetch_row(table: Array, row: int) -> None:
 
 
 @inner
-def _sign(row: int, salt: int) -> int:
+def _sign(row: int, salt: int) -> np.int64:
     return 1 - 2 * ((np.int64(row) + 1) * salt >> 31 & 1)
 
 
@@ -98,7 +98,7 @@ def _sign(row: int, salt: int) -> int:
 def _signs(gather: tuple, view: int, i: int, lost: int) -> np.float32:
     """The weighted sum of the signs that a row's kept edges give the noise."""
     indptr, indices, weights, keep, salt = gather[0], gather[1], gather[6], gather[7], gather[12]
-    plain, weighted = 0, np.float32(0)
+    plain, weighted = np.int64(0), np.float32(0)
     for edge in range(max(indptr[i], 0), indptr[i + 1]):
         if lost or len(weights):
             kept = not lost or keep[view, edge]

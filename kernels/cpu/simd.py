@@ -60,7 +60,7 @@ def _joined(builder: Any, pieces: list[Any]) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """Point at `array[index]`, and count what is left of its row. The arguments start with those."""
+    """Point at `array[index]`, the first arguments, and count what is left of its row."""
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, args[0])
     index = [

@@ -31,7 +31,8 @@ def convolve(
     ]
     units = tile(hidden, _UNITS)
     _convolve[triton.cdiv(count, ROWS), triton.cdiv(hidden, units), views](
-        dense(table), *pointers(gather), *scaling, gather.salt, weight, dense(bias), inputs if inputs.numel() else None,
+        dense(table), *pointers(gather), *scaling, gather.salt, weight, dense(bias),
+        inputs if inputs.numel() else None,
         out, count, len(gather.indices), width, hidden, sources * width * (tables > 1),
         CONCAT=gather.concat, RELU=relu, ROWS=ROWS, DEPTH=tile(width, _DEPTH), UNITS=units,
     )  # fmt: skip

@@ -14,6 +14,7 @@ from dgl_fair.kernels.backend import host_loops
 from dgl_fair.kernels.checks import CHECKS, random_gather
 from dgl_fair.kernels.convolve import convolve, update
 from dgl_fair.nn.backbones import BACKBONES
+from dgl_fair.objectives import sinkhorn_divergence
 from dgl_fair.training.options import Options
 from dgl_fair.training.world import World
 
@@ -49,10 +50,11 @@ JITFunction.__getitem__ = build
 graph = dgl_fair.generate_graph(200, features=5)
 with host_loops("gpu"):
     CHECKS["views"](torch.device("cpu"))
-    # Every size of tile.
-    for width, hidden in itertools.product((15, 31, 63), (15, 31, 63, 127)):
+    # Every size of tile. Triton makes a constant of any argument that is 1.
+    sinkhorn_divergence(torch.ones(1, 1), torch.ones(1, 1), epsilon=1, iterations=1)
+    for width, hidden in [(1, 1), *itertools.product((15, 31, 63), (15, 31, 63, 127))]:
         table, weight = torch.ones(1, 9, width), torch.ones(2 * width, hidden, requires_grad=True)
-        gather = random_gather(9, 9, width, 1, True)
+        gather = random_gather(9, min(width, 9), width, 1, True)
         convolve(table, gather, weight, weight[0], relu=True).sum().backward()
         update(table, weight[:width], weight[0], relu=True).sum().backward()
     # Every set of optional arguments that training passes.
