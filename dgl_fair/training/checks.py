@@ -57,7 +57,7 @@ class Check:
 
     @torch.no_grad()
     def __call__(self, network: Network) -> Result:
-        options, priors = self.options, self.problem.priors
+        options, priors = self.options, self.problem.base_rates
         outputs = self.problem.feed.outputs(network, self.nodes, exact=self.exact)
         embedding = torch.cat([output.embedding[0].cpu() for output in outputs])
         held = embedding.index_select(0, self.held)

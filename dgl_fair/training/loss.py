@@ -56,7 +56,7 @@ def operating_offset(priors: Tensor, threshold: float | None) -> Tensor:
 
 
 def _multiplier(problem: Problem, options: Options) -> Multiplier:
-    rows, priors = problem.graph.target_rows, torch.from_numpy(problem.priors).float()
+    rows, priors = problem.graph.target_rows, torch.from_numpy(problem.base_rates).float()
     labels, groups = (
         torch.from_numpy(c[rows]).long() for c in (problem.labels, problem.graph.groups)
     )

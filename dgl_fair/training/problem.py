@@ -57,6 +57,12 @@ class Problem:
         return cls(graph, encoding, shape, device, feed, summary, train, validation, labels, priors)
 
     @property
+    def base_rates(self) -> NDArray[np.float64]:
+        """Each class's share of the labels that calibrate: a split column may balance `train`."""
+        counts = np.bincount(self.graph.labels[self.validation], minlength=len(self.priors))
+        return (counts + self.priors) / (counts.sum() + 1)
+
+    @property
     def num_groups(self) -> int:
         return len(self.graph.schema.groups)
 

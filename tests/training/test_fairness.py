@@ -80,6 +80,14 @@ def test_a_rare_class_is_still_predicted(halves):
     assert report(train, test)["balanced_accuracy"] > 0.58
 
 
+def test_the_operating_point_follows_the_validation_labels_not_a_balanced_training_set(halves):
+    train, test = halves
+    roles = (np.arange(train.num_nodes) % 4 == 0).astype(np.int32)
+    roles[(roles == 0) & (train.labels == 0) & (np.arange(train.num_nodes) % 5 > 0)] = -1
+    model = FairNodeClassifier(method="plain", hidden=16).fit(replace(train, roles=roles))
+    assert model.threshold_ == pytest.approx(test.labels.mean(), abs=0.03)
+
+
 def test_nifty_is_fairer_to_a_flip_and_steadier_than_plain(halves):
     ours, usual = (
         report(*halves, method=name, sensitive_input=True) for name in ("nifty", "plain")
