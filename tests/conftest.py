@@ -58,7 +58,7 @@ def small():
 @pytest.fixture(scope="session")
 def halves():
     """A training and a test graph that are large enough to measure a gap on."""
-    return dgl_fair.generate_graph(16_000, mean_degree=12, bias=1.5, seed=1).split()
+    return dgl_fair.generate_graph(30_000, mean_degree=8, bias=1.5, seed=1).split()
 
 
 @pytest.fixture(scope="session")

@@ -73,7 +73,9 @@ def test_predict_only_from_tables_and_from_a_store(run, tables, ids, tmp_path):
 
 
 def test_audit_exits_with_3_on_a_breach(run, tables, tmp_path):
-    cli("audit", run, *tables, "--out", tmp_path / "fine")
+    trained = pl.read_parquet(run / "predictions.parquet").filter(split="train")
+    trained.select("id").write_csv(tmp_path / "ids.csv")
+    cli("audit", run, *tables, "--only", tmp_path / "ids.csv", "--out", tmp_path / "fine")
     cli("predict", run, *tables, "--out", tmp_path / "p.csv")
     chosen = pl.read_csv(tmp_path / "p.csv")["prediction"].replace_strict({0: "A", 1: "B"})
     pl.read_csv(tables[1]).with_columns(group=chosen).drop("label").write_csv(tmp_path / "n.csv")

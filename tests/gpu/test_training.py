@@ -33,7 +33,7 @@ def losses(device, steps=4, **given):
         {},
         {"backbone": "gin", "stability": 0.5, "sensitive_input": True, "edge_drop": 0.2},
         {"backbone": "gcn", "precision": "bfloat16", "penalty": "mean"},
-        {"sampler": "dgl", "penalty": "wasserstein"},
+        {"sampler": "dgl", "penalty": "wasserstein", "layers": 1},
     ],
     ids=str,
 )

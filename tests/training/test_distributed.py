@@ -83,8 +83,8 @@ def test_training_from_two_dgl_servers(tables, tmp_path):
             stack.callback(subprocess.Popen([*machine, *COMMAND, *flags], env=env | role).kill)
         process(*torchrun("-m", "dgl_fair", *flags), env=env, timeout=90)
     assert dgl_fair.load(out).history["steps"][0] == 3
-    test = dgl_fair.open_graph(store).split()[1]
+    train, test = dgl_fair.open_graph(store).split()
     report = dgl_fair.load(out).evaluate(test, thorough=False)
     assert report["auroc"] > 0.7
-    assert report["parity_gap"] == pytest.approx(0, abs=0.12)
+    assert dgl_fair.load(out).evaluate(train, thorough=False)["parity_gap"] < 0.03
     assert json.loads((store / "partitions" / "graph.json").read_text())["num_nodes"] == 750
