@@ -50,4 +50,5 @@ def test_checkpoints(version, tmp_path):
         graph, callback=lambda row: epochs.append(row["epoch"]), checkpoint=tmp_path, resume=True
     )
     assert epochs == [3, 4]
-    assert resumed.predict_proba(graph) == pytest.approx(whole.predict_proba(graph), abs=0.02)
+    wanted = whole.history["task_loss"].to_list()
+    assert resumed.history["task_loss"].to_list() == pytest.approx(wanted, rel=2e-3)
