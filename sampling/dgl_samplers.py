@@ -97,6 +97,8 @@ class DGLBlocks:
 
     def __init__(self, g: Any, sampler: Any, degrees: Tensor, fanouts: Sequence[int]) -> None:
         self.g, self.sampler, self.degrees, self.fanouts = g, sampler, degrees, fanouts
+        # Kept between steps, because each fills a table as long as the graph on first use.
+        self._hops = {fanout: dgl.dataloading.NeighborSampler([fanout]) for fanout in fanouts}
 
     @classmethod
     def local(cls, graph: Block, sampler: Any, fanouts: Sequence[int]) -> "DGLBlocks":
@@ -115,8 +117,7 @@ class DGLBlocks:
             if blocks:
                 blocks[0], nodes = compacted(blocks[0])
             if fanout:
-                sampler = dgl.dataloading.NeighborSampler([fanout])
-                (part,) = sampler.sample_blocks(self.g, nodes.long())[2]
+                (part,) = self._hops[fanout].sample_blocks(self.g, nodes.long())[2]
                 blocks.insert(0, self._convert(part, outermost=True))
             else:  # of which DGL would make a block without even its seeds
                 indptr = torch.zeros(len(nodes) + 1, dtype=torch.int64)

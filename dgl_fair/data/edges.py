@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import config, njit
 from numpy.typing import NDArray
 
-from ..kernels.cpu.runtime import MOST_THREADS
 from ..kernels.pages import LARGE, allocate
 
 Array = NDArray[Any]
@@ -42,7 +41,7 @@ def to_csc(chunks: Iterable[tuple[Array, Array]], num_nodes: int, *, directed: b
         return found[: _unpack(keys, degrees, found)]
 
     indices, end = allocate((total,), np.int32), 0
-    with ThreadPoolExecutor(MOST_THREADS) as pool:
+    with ThreadPoolExecutor(config.NUMBA_NUM_THREADS) as pool:
         for found in pool.map(neighbors, range(buckets if total else 0)):
             indices[end : end + len(found)], end = found, end + len(found)
     return degrees.cumsum(), indices[:end]

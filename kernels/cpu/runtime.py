@@ -20,7 +20,7 @@ serial = numba.njit(cache=True, **_OPTIONS)
 #: The same with a `prange` over parts of the work, one part a thread.
 parallel = numba.njit(cache=True, parallel=True, **_OPTIONS)
 
-MOST_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+_MOST_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _this_thread = threading.local()
 
 
@@ -39,7 +39,7 @@ def inner_for(signature: Any) -> Callable[[Any], Any]:
 def threads() -> int:
     """Make Numba follow `torch.set_num_threads`, and return the count."""
     wanted = torch.get_num_threads()
-    count = min(wanted, MOST_THREADS)
+    count = min(wanted, _MOST_THREADS)
     if getattr(_this_thread, "count", None) != count:
         numba.set_num_threads(count)
         # Starting Numba's pool resets the OpenMP thread count, which torch shares.
