@@ -1,6 +1,6 @@
 """Training steps against the tuned baseline, over a grid: `python -m bench.steps [WORD ...]`.
 
-Words choose the rows whose names hold them. The results go to runs/steps.json.
+Words choose the rows whose names begin with them. The results go to runs/steps.json.
 """
 
 import sys
@@ -49,8 +49,8 @@ if __name__ == "__main__":
     results = {}
     print("Work | Ours, ms | Baseline, ms | Floor, ms | Speed-up | Memory, MB | Gradient errors")
     for name, (source, options) in GRID.items():
-        if any(word in name for word in sys.argv[1:] or [""]):
-            steps = 200 if "Pokec" in name else 10 if name in ("batch 8192", "3 layers") else 40
+        if any(name.startswith(word) for word in sys.argv[1:] or [""]):
+            steps = 10 if name in ("batch 8192", "3 layers") else 200 if "Pokec" in name else 60
             results[name] = race(graph_of(source), Options.resolve(**options), steps=steps)
             print(row(name, results[name]), flush=True)
     write_json("runs/steps.json", results)

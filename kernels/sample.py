@@ -34,6 +34,11 @@ def relabel(rows: Tensor, indices: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return index_loops("sample", rows).relabel(rows, indices, count)
 
 
+def take(values: Tensor, indices: Tensor) -> Tensor:
+    """`values[indices]` for a vector of four-byte numbers, such as one for each node."""
+    return index_loops("sample", values).take(values, indices)
+
+
 def thin(indices: Tensor, views: int, drop: float, key: Key) -> Tensor:
     """`(views, edges)`: which edges each view keeps. View 1 drops each with the chance `drop`."""
     return index_loops("sample", indices).thin(indices, views, round(drop * 2**24), key)

@@ -1,6 +1,7 @@
 """An edge table to pairs of rows of the node table."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def read_links(
         number_type=lambda _: pl.Int64 if locate.numeric else None,
     )
     names, before = list[str](), 0
-    for table in read_chunks(source, expected):
+    for table in _one_ahead(read_chunks(source, expected)):
         if table.is_empty():
             continue
         if not names:
@@ -45,6 +46,15 @@ def read_links(
             )
         before += len(table)
         yield sources, targets
+
+
+def _one_ahead(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Read the next chunk while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = pool.submit(next, chunks, None)
+            yield chunk
 
 
 def _is_header(first: pl.DataFrame, locate: Index) -> bool:

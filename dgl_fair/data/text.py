@@ -15,7 +15,8 @@ from ..errors import InputError
 from .schema import MAX_COLUMNS, MAX_LINE
 
 HEAD_LINES = 50
-_FIRST_BLOCK, _BLOCK = 1 << 23, 1 << 25
+_BLOCK = 1 << 23  # characters: few enough that the allocator uses a block's pages again
+_SNIFFED = 1 << 25  # bytes from which the encoding is told
 
 
 class TextFile:
@@ -38,7 +39,7 @@ class TextFile:
         if self._width > MAX_COLUMNS:
             raise InputError(f"{path} has {self._width:,} columns; the limit is {MAX_COLUMNS:,}.")
         self.first = self._as_text(self._bytes(block), start) if self._width else pl.DataFrame()
-        self.whole = len(block) < _FIRST_BLOCK // 4
+        self.whole = len(block) < _BLOCK // 4
 
     def rest(self, types: Sequence[Any]) -> Iterator[pl.DataFrame]:
         """Blocks in these column types, which is several times faster, or else as text."""
@@ -85,12 +86,11 @@ def _blocks(path: Path) -> Iterator[str]:
     """Decoded text, cut between rows."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rb") as file:
-        encoding = chardet.detect(file.read(_BLOCK), max_bytes=_BLOCK)["encoding"]
+        encoding = chardet.detect(file.read(_SNIFFED), max_bytes=_SNIFFED)["encoding"]
     if encoding is None:
         raise InputError(f"{path} is not text. Save it as CSV, TSV, Parquet or xlsx.")
     with opener(path, "rt", encoding=encoding.replace("ascii", "utf-8"), newline="") as file:
-        size = _FIRST_BLOCK
-        while block := file.read(size):
+        while block := file.read(_BLOCK):
             tail = file.readline(MAX_LINE + 1)
             if len(tail) > MAX_LINE:
                 raise _too_long(path)
@@ -100,7 +100,6 @@ def _blocks(path: Path) -> Iterator[str]:
                     break
                 tail += line
             yield block + tail
-            size = _BLOCK
 
 
 def _too_long(path: Path) -> InputError:

@@ -1,6 +1,7 @@
 from typing import Any
 
 from ..kernels.gather import Gather
+from ..kernels.sample import take
 from ..sampling.block import Block
 from .layer import Table
 from .linear import LinearLayer
@@ -25,5 +26,5 @@ def symmetric_weights(block: Block, power: float) -> dict[str, Any]:
     return {
         "self_weight": own * own,
         "neighbor_weight": own * degrees,
-        "edge_weight": block.degrees.index_select(0, block.indices).add_(1).pow_(-power),
+        "edge_weight": take(block.degrees, block.indices).add_(1).pow_(-power),
     }

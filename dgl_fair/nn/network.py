@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..sampling.block import Block
+from .decision import head_logits
 from .layer import Layer, Table
 from .weight import Weight
 
@@ -65,7 +66,7 @@ class Network(nn.Module):
 
     def read_out(self, states: list[Tensor]) -> Output:
         embedding = self.embed(states)
-        logits = nn.functional.linear(self._drop(embedding), self.head().T, self.bias)
+        logits = head_logits(self._drop(embedding), self.head(), self.bias)
         return Output(states, [self.represent(state) for state in states], embedding, logits)
 
     def _drop(self, state: Tensor) -> Tensor:

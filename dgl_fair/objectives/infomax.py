@@ -2,6 +2,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
+from ..kernels.sample import take
 from ..nn.network import Network, Output
 from .term import Batch, Term, unperturbed
 
@@ -24,7 +25,7 @@ class Infomax(Term):
     def forward(self, network: Network, batch: Batch, output: Output) -> Tensor:
         first, *others = batch.blocks
         order, degrees = self._shuffled(first.degrees, batch.step)
-        indices, dst = (order.index_select(0, rows) for rows in (first.indices, first.dst))
+        indices, dst = (take(order, rows) for rows in (first.indices, first.dst))
         corrupted = first._replace(indices=indices, dst=dst, degrees=degrees)
         real = unperturbed(output.embedding)
         fake = unperturbed(network([corrupted, *others], batch.table, len(real)).embedding)

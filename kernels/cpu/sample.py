@@ -35,10 +35,25 @@ def relabel(rows: Tensor, indices: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(nodes[:found]), torch.from_numpy(local)
 
 
+def take(values: Tensor, indices: Tensor) -> Tensor:
+    out = empty(len(indices))
+    _take(array(values.view(torch.float32))[None], array(indices, np.int32), array(out), threads())
+    return out.view(values.dtype)
+
+
 def thin(indices: Tensor, views: int, below: int, key: int | Tensor) -> Tensor:
     keep = np.ones((views, len(indices)), np.bool_)
     _thin(keep[1], np.uint32(below), np.uint64(int(key)))
     return torch.from_numpy(keep)
+
+
+@parallel
+def _take(values: Array, indices: Array, out: Array, parts: int) -> None:
+    size = -(-len(out) // parts)
+    for part in prange(parts):
+        for i in range(part * size, min((part + 1) * size, len(out))):
+            prefetch(values, 0, indices[min(i + 96, len(out) - 1)])
+            out[i] = values[0, indices[i]]
 
 
 @inner

@@ -40,6 +40,10 @@ def relabel(rows: Tensor, indices: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return nodes, local[known:]
 
 
+def take(values: Tensor, indices: Tensor) -> Tensor:
+    return values.index_select(0, indices)
+
+
 def thin(indices: Tensor, views: int, below: int, key: int | Tensor) -> Tensor:
     keep = torch.ones(views, len(indices), dtype=torch.bool, device=indices.device)
     if edges := len(indices):

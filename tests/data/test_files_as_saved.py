@@ -126,7 +126,6 @@ def test_pandas_frames():
     "name", ["clean", "crlf", "semicolons and decimal commas", "padded", "comments"]
 )
 def test_files_of_many_blocks(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "_FIRST_BLOCK", 3000)
-    monkeypatch.setattr(text, "_BLOCK", 1000)
+    monkeypatch.setattr(text, "_BLOCK", 2000)
     assert_clean(read(saved(tmp_path, EITHER[name](PEOPLE)), LINKS))
     assert_clean(read(PEOPLE, saved(tmp_path, EITHER[name](LINKS))))

@@ -3,7 +3,7 @@ import torch
 
 from dgl_fair.kernels import reference
 from dgl_fair.kernels.checks import random_gather
-from dgl_fair.kernels.sample import relabel, sample, thin
+from dgl_fair.kernels.sample import relabel, sample, take, thin
 
 
 @pytest.mark.parametrize("fanout", [1, 3, 25])
@@ -20,6 +20,13 @@ def test_relabel_keeps_rows_first_even_when_repeated(device):
     found = relabel(rows.to(device), indices.to(device), 2000)
     for part, wanted in zip(found, reference.relabel(rows, indices), strict=True):
         assert part[: len(wanted)].tolist() == wanted.tolist()
+
+
+@pytest.mark.parametrize("count", [0, 1, 333])
+@pytest.mark.parametrize("dtype", [torch.int32, torch.float32])
+def test_take_is_indexing(device, dtype, count):
+    values, indices = torch.randint(-(2**31), 2**31, (50,)).to(dtype), torch.randint(50, (count,))
+    assert torch.equal(take(values.to(device), indices.int().to(device)).cpu(), values[indices])
 
 
 def test_only_the_second_view_loses_edges(device):

@@ -6,6 +6,7 @@ import torch
 
 from dgl_fair.nn import GCNConv, GINConv, SAGEConv
 from dgl_fair.nn.mean import MeanConv
+from dgl_fair.nn.prelu import PReLUConv
 from dgl_fair.nn.weight import Weight
 from dgl_fair.sampling import NeighborSampler
 from tests.helpers import relative_error
@@ -25,9 +26,8 @@ def dgls_twin(ours, g, h):
         inner = dgl.nn.GINConv()(g, h) @ matrix(ours.inner_weight) + ours.inner_bias
         return inner.relu() @ matrix(ours.weight) + bias
     if isinstance(ours, GCNConv):
-        return (
-            dgl.nn.GraphConv(13, 7, weight=False)(g.add_self_loop(), h, matrix(ours.weight)) + bias
-        )
+        z = dgl.nn.GraphConv(13, 7, weight=False)(g.add_self_loop(), h, matrix(ours.weight)) + bias
+        return z.prelu(ours.activation.weight.double()) if isinstance(ours, PReLUConv) else z
     if isinstance(ours, MeanConv):
         given = {"fc_neigh.weight": matrix(ours.weight).T, "bias": bias}
         return call(dgl.nn.SAGEConv(13, 7, "gcn"), given, (g, h))
@@ -47,7 +47,7 @@ def assert_equals_dgls(layer, g):
 
 
 @pytest.mark.parametrize("lipschitz", ["none", "self", "all"])
-@pytest.mark.parametrize("kind", [*KINDS, lambda *a, **k: MeanConv(*a, fanout=-1, **k)])
+@pytest.mark.parametrize("kind", [*KINDS, PReLUConv, lambda *a, **k: MeanConv(*a, fanout=-1, **k)])
 def test_on_a_whole_graph(small, kind, lipschitz):
     assert_equals_dgls(
         kind(13, 7, lipschitz=lipschitz), small.to_dgl().formats(["coo", "csc", "csr"])
