@@ -68,16 +68,20 @@ def sum_tile(table: Array, gather: tuple, first: int, sums: Array) -> None:
     ahead = max(_AHEAD // (width + 16), 4)
     for i in range(len(sums)):
         _prefetch_row(table, rows[first + i])
-        for j in range(LANES, width, LANES):
+        for j in range(2 * LANES, width, LANES):
             store(sums, i, j, splat(0))
-        head = splat(0)  # the first vector's sum stays in registers
+        head = second = splat(0)  # the first two vectors' sums stay in registers
         for edge in range(max(indptr[first + i], 0), indptr[first + i + 1]):
             _prefetch_row(table, np.uint32(indices[np.uint64(min(edge + ahead, last))]))
             row, weight = np.uint32(indices[edge]), splat(_weight(weights, edge))
             head = head + weight * load(table, row, 0)
-            for j in range(LANES, width, LANES):
-                store(sums, i, j, load(sums, i, j) + weight * load(table, row, j))
+            if width > LANES:
+                second = second + weight * load(table, row, LANES)
+                for j in range(2 * LANES, width, LANES):
+                    store(sums, i, j, load(sums, i, j) + weight * load(table, row, j))
         store(sums, i, 0, head)
+        if width > LANES:
+            store(sums, i, LANES, second)
 
 
 @inner
