@@ -1,5 +1,7 @@
 """The `dgl-fair` command, and how its errors reach the user."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Any
@@ -47,3 +49,6 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="dgl-fair")
 def main() -> None:
     """Fair, stable graph neural networks at scale. Start with `dgl-fair demo`."""
+    # The libraries' many objects live to the end, and searching them for cycles takes a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
