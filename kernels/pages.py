@@ -1,8 +1,10 @@
 """Arrays that start on a cache line, in memory or, when they are large, in a scratch file."""
 
 import math
+import mmap
 import os
 import tempfile
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -25,7 +27,18 @@ def allocate(shape: tuple[int, ...], dtype: DTypeLike, *, spill: bool = False) -
         with tempfile.TemporaryFile() as file:
             if hasattr(os, "posix_fallocate"):  # a full disk is then an error, and not a crash
                 os.posix_fallocate(file.fileno(), 0, size)
-            return np.memmap(file, dtype, "r+", shape=shape)
+            return _on_huge_pages(np.memmap(file, dtype, "r+", shape=shape))
     buffer = np.empty(size + _LINE, np.uint8)  # NumPy asks for huge pages; torch does not
     start = -buffer.ctypes.data % _LINE
     return buffer[start : start + size].view(dtype).reshape(shape)
+
+
+def _on_huge_pages(mapped: Any) -> NDArray[Any]:
+    """Ask Linux to map a file in large pages, from which random rows are read much faster.
+
+    A file that may not stay in memory is left alone, or each row would cost a large read.
+    """
+    with suppress(AttributeError, OSError):  # the system has no such pages
+        if mapped.nbytes < os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 4:
+            mapped.base.madvise(mmap.MADV_HUGEPAGE)
+    return mapped

@@ -11,7 +11,7 @@ from ..nn.network import Network
 from ..objectives.rates import Rates
 from ..sampling.seeds import equal_shares
 from .calibration import calibrate, log_softmax
-from .loss import budget_of, operating_offset
+from .loss import budget_of, group_counts, operating_offset
 from .options import Options
 from .pinning import at_rate, pin
 from .problem import Problem
@@ -54,6 +54,8 @@ class Check:
         labels, groups = (torch.from_numpy(c[nodes]).long() for c in (graph.labels, graph.groups))
         self.rates = Rates(options.criterion, labels, groups, len(problem.priors), len(pools))
         self.nodes = torch.from_numpy(nodes)
+        # A quick sample must not aim lower than the graph will, or it would misjudge the cost.
+        self.counts = self.rates.counts if self.exact else group_counts(problem, options)
 
     @torch.no_grad()
     def __call__(self, network: Network) -> Result:
@@ -71,13 +73,9 @@ class Check:
         decision, excess = Decision(slope * decision.weight, bias, offset), 0.0
         if options.has_budget:
             decision, excess = pin(
-                decision,
-                embedding,
-                self.rates,
-                budget_of(options),
-                self.uniform,
+                decision, embedding, self.rates, budget_of(options), self.counts, self.uniform,
                 options.positive_rate,
-            )
+            )  # fmt: skip
         else:
             decision = at_rate(decision, embedding[self.uniform], options.positive_rate)
 

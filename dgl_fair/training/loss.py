@@ -55,11 +55,16 @@ def operating_offset(priors: Tensor, threshold: float | None) -> Tensor:
     return -(priors if threshold is None else priors.new_tensor([1 - threshold, threshold])).log()
 
 
-def _multiplier(problem: Problem, options: Options) -> Multiplier:
-    rows, priors = problem.graph.target_rows, torch.from_numpy(problem.base_rates).float()
+def group_counts(problem: Problem, options: Options) -> Tensor:
+    """`(groups, conditions)`: the training graph's nodes that the criterion counts."""
+    rows = problem.graph.target_rows
     labels, groups = (
         torch.from_numpy(c[rows]).long() for c in (problem.labels, problem.graph.groups)
     )
-    counts = Rates(options.criterion, labels, groups, len(priors), problem.num_groups).counts
+    return Rates(options.criterion, labels, groups, len(problem.priors), problem.num_groups).counts
+
+
+def _multiplier(problem: Problem, options: Options) -> Multiplier:
+    counts, priors = group_counts(problem, options), torch.from_numpy(problem.base_rates).float()
     offset = priors.log() + operating_offset(priors, options.threshold)
     return Multiplier(budget_of(options), counts, offset, options.positive_rate)

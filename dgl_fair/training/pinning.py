@@ -24,6 +24,7 @@ def pin(
     embedding: Tensor,
     rates: Rates,
     budget: Budget,
+    counts: Tensor,
     uniform: Tensor,
     positive_rate: float | None,
 ) -> tuple[Decision, float]:
@@ -34,6 +35,7 @@ def pin(
     predict.
 
     Args:
+        counts: `(groups, conditions)`: the nodes that the aim allows for.
         uniform: The rows of `embedding` that are a fair sample of the graph.
 
     Returns:
@@ -52,7 +54,7 @@ def pin(
         )
         logits = decision.logits(embedding)
         hard = rates(one_hot(decision.choose(logits), classes))
-        excess = beyond(centered(hard, valid), budget.aim(hard, rates.counts) / 2)
+        excess = beyond(centered(hard, valid), budget.aim(hard, counts) / 2)
         size = float(2 * excess.abs().max())
         if size < least:
             best, least = decision, size
