@@ -6,9 +6,12 @@ from typing import Any
 
 import dgl
 import torch
+from dgl.heterograph import DGLBlock
+from dgl.heterograph_index import create_unitgraph_from_csr
 from torch import Tensor
 
 from ..errors import InputError
+from ..kernels.sample import take
 from .block import DEGREE, Block
 from .neighbors import compacted, hops
 
@@ -45,10 +48,7 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
             graph, seeds, self.fanouts, self._next_key(), compact=True
         ):
             assert sources is not None
-            order = torch.arange(len(positions), dtype=g.idtype)
-            csc = (block.indptr.to(g.idtype), block.indices.to(g.idtype), order)
-            made = dgl.create_block(("csc", csc), len(sources), len(nodes), idtype=g.idtype)
-            dst, nodes = nodes, sources.to(g.idtype)
+            made, dst, nodes = _as_dgl(block, g.idtype), nodes, sources.to(g.idtype)
             edges = edge_ids.index_select(0, positions) if len(edge_ids) else positions
             # Like DGL's own blocks, these fetch the graph's features on first use.
             dgl.utils.set_new_frames(
@@ -84,6 +84,14 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         # Workers start each epoch from a copy of the count, so their own seed tells them apart.
         worker = torch.utils.data.get_worker_info()
         return hash((self.seed, self._calls, worker.seed if worker else 0)) % 2**62
+
+
+def _as_dgl(block: Block, idtype: torch.dtype) -> Any:
+    """`dgl.create_block`, less its search for the largest index, which is slow."""
+    csc = block.indptr.to(idtype), block.indices.to(idtype), torch.empty(0, dtype=idtype)
+    sizes, formats = (len(block.degrees), len(block.dst)), ["coo", "csr", "csc"]
+    index = create_unitgraph_from_csr(2, *sizes, *csc, formats, transpose=True)
+    return DGLBlock(index, (["_N"], ["_N"]), ["_E"])
 
 
 class DGLBlocks:
@@ -141,7 +149,7 @@ class DGLBlocks:
         indptr, indices, _ = part.adj_tensors("csc")
         nodes = part.srcdata[dgl.NID].int()
         if outermost:
-            indices, dst = nodes.index_select(0, indices), nodes[: len(indptr) - 1]
+            indices, dst = take(nodes, indices), nodes[: len(indptr) - 1]
             return Block(indptr, indices, dst, self.degrees)
         return Block.whole(indptr, indices.int())._replace(
             degrees=self.degrees.index_select(0, nodes)

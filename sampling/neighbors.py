@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..errors import check_rows
-from ..kernels.sample import Key, relabel, sample
+from ..kernels.sample import Key, relabel, sample, take
 from .block import Block
 
 #: The fanout that keeps every neighbour, as in DGL.
@@ -42,7 +42,7 @@ def compacted(block: Block) -> tuple[Block, Tensor]:
     """The block over only the rows that it reads, destinations first, and those rows."""
     nodes, indices = relabel(block.dst, block.indices, len(block.degrees))
     dst = torch.arange(len(block.dst), dtype=torch.int32, device=nodes.device)
-    return Block(block.indptr, indices, dst, block.degrees.index_select(0, nodes)), nodes
+    return Block(block.indptr, indices, dst, take(block.degrees, nodes)), nodes
 
 
 def sample_blocks(graph: Block, seeds: Tensor, fanouts: Sequence[int], key: Key) -> list[Block]:

@@ -28,10 +28,11 @@ def sample(
 
 def relabel(rows: Tensor, indices: Tensor, count: int) -> tuple[Tensor, Tensor]:
     most = len(rows) + len(indices)
-    nodes, local = np.empty(most, np.int32), np.empty(len(indices), np.int32)
-    nodes[: len(rows)] = array(rows, np.int32)
-    slots = np.full(1 << (min(most, count) * 3 // 2).bit_length(), -1, np.int32)
-    found = _relabel(len(rows), array(indices, np.int32), slots, nodes, local)
+    direct = count <= 16 * most  # then a slot for every node is cheaper than hashing
+    sizes = most, len(indices), count if direct else 1 << (most * 3 // 2).bit_length()
+    nodes, local, slots = (array(empty(size)).view(np.int32) for size in sizes)
+    nodes[: len(rows)], slots[:] = array(rows, np.int32), -1
+    found = _relabel(len(rows), array(indices, np.int32), slots, direct, nodes, local)
     return torch.from_numpy(nodes[:found]), torch.from_numpy(local)
 
 
@@ -47,13 +48,21 @@ def thin(indices: Tensor, views: int, below: int, key: int | Tensor) -> Tensor:
     return torch.from_numpy(keep)
 
 
+@inner
+def _take_part(values: Array, indices: Array, out: Array) -> None:
+    for i in range(len(out)):
+        prefetch(values, 0, np.uint32(indices[min(i + 96, len(out) - 1)]))
+        out[i] = values[0, np.uint32(indices[i])]
+
+
 @parallel
 def _take(values: Array, indices: Array, out: Array, parts: int) -> None:
+    if parts == 1:  # as in `_draw`
+        _take_part(values, indices, out)
+        return
     size = -(-len(out) // parts)
     for part in prange(parts):
-        for i in range(part * size, min((part + 1) * size, len(out))):
-            prefetch(values, 0, indices[min(i + 96, len(out) - 1)])
-            out[i] = values[0, indices[i]]
+        _take_part(values, indices[part * size :], out[part * size :][:size])
 
 
 @inner
@@ -155,20 +164,29 @@ def _draw(
         _draw_part(indices, rows, spans, offsets, key, taken, positions, drawn, np.int64(part))
 
 
+@inner
+def _slot(node: int, slots: Array, nodes: Array) -> np.int64:
+    """Where a hash table with linear probing has this node, or would put it."""
+    mask = len(slots) - 1
+    slot = (np.int64(node) * 0x9E3779B1 >> 8) & mask
+    while slots[slot] >= 0 and nodes[slots[slot]] != node:
+        slot = (slot + 1) & mask
+    return slot
+
+
 @serial
-def _relabel(known: int, indices: Array, slots: Array, nodes: Array, local: Array) -> int:
-    """Number nodes through a hash table with linear probing, whose slots point into `nodes`."""
-    count, mask = known, len(slots) - 1
-    for i in range(-known, len(indices)):
-        node = nodes[known + i] if i < 0 else indices[i]
-        slot = (np.int64(node) * 0x9E3779B1 >> 8) & mask
-        while slots[slot] >= 0 and nodes[slots[slot]] != node:
-            slot = (slot + 1) & mask
-        if slots[slot] < 0:
-            slots[slot] = known + i if i < 0 else count
-            if i >= 0:
-                nodes[count] = node
-                count += 1
-        if i >= 0:
-            local[i] = slots[slot]
+def _relabel(
+    known: int, indices: Array, slots: Array, direct: bool, nodes: Array, local: Array
+) -> int:
+    """Number nodes through `slots`, which point into `nodes`: with `direct`, one for each node."""
+    for i in range(known - 1, -1, -1):  # so that a repeated row keeps its first place
+        slots[np.int64(nodes[i]) if direct else _slot(nodes[i], slots, nodes)] = i
+    count, table = known, slots[None]
+    for i, node in enumerate(indices):
+        prefetch(table, 0, np.uint32(indices[min(i + 48, len(indices) - 1)] * direct))
+        slot = np.uint64(node) if direct else np.uint64(_slot(node, slots, nodes))
+        new = slots[slot] < 0
+        local[i] = slots[slot] = slots[slot] + new * (count + 1)  # no branch to mispredict
+        nodes[count] = node
+        count += new
     return count

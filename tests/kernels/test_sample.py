@@ -15,9 +15,10 @@ def test_draws_the_references_very_sample(device, fanout, key):
         assert part[: len(wanted)].tolist() == wanted.tolist()
 
 
-def test_relabel_keeps_rows_first_even_when_repeated(device):
+@pytest.mark.parametrize("count", [2000, 200_000])
+def test_relabel_keeps_rows_first_even_when_repeated(device, count):
     rows, indices = torch.tensor([7, 2, 7]).int(), torch.randint(2000, (1500,)).int()
-    found = relabel(rows.to(device), indices.to(device), 2000)
+    found = relabel(rows.to(device), indices.to(device), count)
     for part, wanted in zip(found, reference.relabel(rows, indices), strict=True):
         assert part[: len(wanted)].tolist() == wanted.tolist()
 

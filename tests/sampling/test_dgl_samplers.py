@@ -33,6 +33,18 @@ def test_blocks_in_dgls_loader_name_real_nodes_and_edges(workers, idtype):
             assert torch.equal(block.in_degrees(), whole.clamp(max=fanout))
 
 
+def test_dgls_own_ops_run_forward_and_backward_on_our_blocks():
+    (block,) = NeighborSampler([4]).sample_blocks(dgl.rand_graph(300, 4000), torch.arange(50))[2]
+    h = torch.randn(block.num_src_nodes(), 3, requires_grad=True)
+    weights, (u, v) = torch.randn(block.num_edges(), 1), block.edges()
+    both = (
+        dgl.ops.u_mul_e_sum(block, h, weights),
+        torch.zeros(50, 3).index_add(0, v, h[u] * weights),
+    )
+    torch.testing.assert_close(*both)
+    torch.testing.assert_close(*(torch.autograd.grad(out.square().sum(), h) for out in both))
+
+
 def test_it_draws_from_dgls_distribution():
     star, counts = dgl.graph((range(1, 41), [0] * 40)), np.zeros((2, 41))
     dgl.seed(0)
