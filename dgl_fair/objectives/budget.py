@@ -13,6 +13,7 @@ from .term import Batch, Term, unperturbed
 FEWEST = 10
 _SMOOTHING = 0.25  # of the logits' spread
 _INTEGRAL, _PROPORTIONAL, _MEMORY = 0.05, 1.0, 0.8
+_GROWTH, _MOST_GAIN = 4.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class Multiplier(Term):
     """Lagrange multipliers on each group's signed, smoothed distance from the mean rate.
 
     They follow the batches' real decisions, by a proportional-integral rule, and relax while the
-    gap is within the aim.
+    gap is within the aim. The integral's gain grows with its size: where the group is hard to read,
+    closing the gap takes far more pressure, and a fixed gain would not get there.
 
     Args:
         counts: `(groups, conditions)`: nodes in the whole training graph.
@@ -87,7 +89,8 @@ class Multiplier(Term):
             )
             distance, margin = centered(hard, valid), self.budget.aim(hard, self.counts) / 2
             self.recent.lerp_(distance, 1 - _MEMORY)
-            self.integral.copy_(beyond(self.integral + _INTEGRAL * distance, _INTEGRAL * margin))
+            gain = (_INTEGRAL + _GROWTH * self.integral.abs().amax(0)).clamp(max=_MOST_GAIN)
+            self.integral.copy_(beyond(self.integral + gain * distance, gain * margin))
             pressure = self.integral + _PROPORTIONAL * beyond(self.recent, margin)
             pressure = centered(pressure, valid)  # the same as centring the smoothed rates
         return (pressure * rates(smoothed(logits)[0])).sum()
