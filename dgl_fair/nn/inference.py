@@ -21,10 +21,13 @@ def infer(network: Network, blocks: Sequence[Block], table: Table) -> Iterator[O
     for layer, block in zip(network.layers, blocks[:-1], strict=False):
         table = Table(_whole_layer(layer, block, table, device))
         tables.append(table.values)
-    for _, chunk in _chunks(blocks[-1], device):
+    whole = all(block is blocks[-1] for block in blocks)  # then a chunk's rows lie together
+    for start, chunk in _chunks(blocks[-1], device):
         states, rows = [network.layers[-1].propagate(chunk, table)], chunk.dst
         for values, block in zip(tables[::-1], blocks[-2::-1], strict=True):
-            states.insert(0, values.index_select(1, rows))
+            states.insert(
+                0, values.narrow(1, start, len(rows)) if whole else values.index_select(1, rows)
+            )
             rows = block.dst.to(device).index_select(0, rows)
         yield network.read_out(states)
 
