@@ -27,7 +27,8 @@ if __name__ == "__main__":
 
     graph = dgl_fair.generate_graph(POKEC_NODES if real else 5000, features=64)
     results = {"gpu": real}
-    for name, options in {"eager": {}, "replayed": {"cuda_graph": real}}.items():
+    second = "replayed" if real else "eager again"
+    for name, options in {"eager": {}, second: {"cuda_graph": real}}.items():
         steps = 200 if real else 10
         results[name] = race(graph, Options.resolve(**options), steps=steps, baseline=False)
         print(f"A step, {name}: {results[name]['ours']['step_ms']:.2f} ms")
