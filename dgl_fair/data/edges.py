@@ -41,7 +41,7 @@ def to_csc(chunks: Iterable[tuple[Array, Array]], num_nodes: int, *, directed: b
         return found[: _unpack(keys, degrees, found)]
 
     indices, end = allocate((total,), np.int32), 0
-    with ThreadPoolExecutor(config.NUMBA_NUM_THREADS) as pool:
+    with ThreadPoolExecutor(config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
         for found in pool.map(neighbors, range(buckets if total else 0)):
             indices[end : end + len(found)], end = found, end + len(found)
     return degrees.cumsum(), indices[:end]
