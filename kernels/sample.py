@@ -6,7 +6,7 @@ padded to their greatest possible length with repeats of the first row.
 
 from torch import Tensor
 
-from .backend import index_loops
+from .backend import has_loops, index_loops
 
 #: Fixes a random draw: a number from 0 below 2⁶³, or an int64 scalar on the device.
 Key = int | Tensor
@@ -36,6 +36,8 @@ def relabel(rows: Tensor, indices: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 def take(values: Tensor, indices: Tensor) -> Tensor:
     """`values[indices]` for a vector of four-byte numbers, such as one for each node."""
+    if not has_loops(values.device):
+        return values.index_select(0, indices)
     return index_loops("sample", values).take(values, indices)
 
 

@@ -30,6 +30,11 @@ def test_take_is_indexing(device, dtype, count):
     assert torch.equal(take(values.to(device), indices.int().to(device)).cpu(), values[indices])
 
 
+def test_take_runs_on_a_device_that_has_no_loops():
+    values, indices = torch.ones(5, device="meta"), torch.ones(3, dtype=torch.int32, device="meta")
+    assert take(values, indices).shape == (3,)
+
+
 def test_only_the_second_view_loses_edges(device):
     keep = thin(torch.zeros(20_000, dtype=torch.int32, device=device), 3, 0.25, 5).float()
     assert keep.mean(1).tolist() == pytest.approx([1, 0.75, 1], abs=0.01)
