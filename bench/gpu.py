@@ -27,10 +27,9 @@ if __name__ == "__main__":
 
     graph = dgl_fair.generate_graph(POKEC_NODES if real else 5000, features=64)
     results = {"gpu": real}
-    second = "replayed" if real else "eager again"
-    for name, options in {"eager": {}, second: {"cuda_graph": real}}.items():
-        steps = 200 if real else 10
-        results[name] = race(graph, Options.resolve(**options), steps=steps, baseline=False)
+    for name in ("eager", "replayed") if real else ("eager",):
+        options = Options.resolve(cuda_graph=name == "replayed")
+        results[name] = race(graph, options, steps=200 if real else 10, baseline=False)
         print(f"A step, {name}: {results[name]['ours']['step_ms']:.2f} ms")
 
     x, y = standardize(torch.randn(1, 1024, 128, device="cuda" if real else "cpu").relu())[0].chunk(

@@ -12,7 +12,7 @@ from .simd import LANES, load, maximum, splat, store, where_positive
 
 #: Rows of a tile: a multiple of the six that one pass of the inner loop covers.
 TILE = 96
-_DEPTH = 136
+_DEPTH = 136  # a little over 128, so that a few more columns need no second pass
 NO_FLOOR = -float("inf")
 _MATRIX = types.float32[:, :]
 
