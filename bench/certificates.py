@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 import dgl_fair
+from dgl_fair.model.inputs import scaled, structure
 from dgl_fair.nn.layer import Table
 from dgl_fair.sampling.neighbors import ALL, hops
-from dgl_fair.training.inputs import scaled, structure
 
 
 def smallest_change(classifier, graph, row):

@@ -6,7 +6,7 @@ import pytest
 
 import dgl_fair
 from dgl_fair.benchmark.machine import stamp
-from dgl_fair.data.generator import POKEC_NODES
+from dgl_fair.datasets.generator import POKEC_NODES
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -17,10 +17,10 @@ from sklearn.metrics import balanced_accuracy_score
 
 import dgl_fair
 from dgl_fair.audit.plots import drawing
-from dgl_fair.data.graph import VALIDATION
 from dgl_fair.experiments.dfgnn import named_graph
 from dgl_fair.experiments.protocol import DATASETS, paper_split
 from dgl_fair.experiments.runs import figures, in_parallel, remembered
+from dgl_fair.graph.schema import VALIDATION
 
 GENERATED = {
     "generated A": {"seed": 11},
@@ -130,7 +130,11 @@ def group_thresholds(model, train, test, seed):
 
 
 def kept(folder, name, seed, options):
-    return remembered(folder, [name, seed, options], partial(run, name, seed, **options))
+    return remembered(
+        folder,
+        [name, seed, options, Path(__file__).read_text()],
+        partial(run, name, seed, **options),
+    )
 
 
 def plot(found, path):

@@ -13,11 +13,11 @@ import dgl_fair
 from dgl_fair.benchmark.race import race
 from dgl_fair.benchmark.timing import median_seconds
 from dgl_fair.benchmark.transport import fastest_peer, gradient
-from dgl_fair.data.generator import POKEC_NODES
+from dgl_fair.datasets.generator import POKEC_NODES
 from dgl_fair.files import write_json
 from dgl_fair.kernels.standardize import standardize
 from dgl_fair.objectives.sinkhorn import sinkhorn_gap
-from dgl_fair.training.options import Options
+from dgl_fair.options import Options
 
 if __name__ == "__main__":
     real = torch.cuda.is_available()

@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 
 import dgl_fair
-from dgl_fair.data.datasets import SOURCES
-from dgl_fair.data.generator import POKEC_NODES, write_tables
+from dgl_fair.datasets.generator import POKEC_NODES, write_tables
+from dgl_fair.datasets.named import SOURCES
 
 ROLES = ["--id", "id", "--label", "label", "--sensitive", "group"]
 DEGREE = 37.6  # which gives Pokec's 30.6 million rows of edges

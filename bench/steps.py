@@ -8,10 +8,10 @@ from functools import lru_cache
 
 import dgl_fair
 from dgl_fair.benchmark.race import race
-from dgl_fair.data.generator import POKEC_NODES
+from dgl_fair.datasets.generator import POKEC_NODES
 from dgl_fair.experiments.dfgnn import named_graph
 from dgl_fair.files import write_json
-from dgl_fair.training.options import Options
+from dgl_fair.options import Options
 
 POKEC = (POKEC_NODES, 64)
 #: A data set's name or a generated graph's nodes and features, and the options.

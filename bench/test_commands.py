@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 import dgl_fair
-from dgl_fair.data.generator import write_tables
+from dgl_fair.datasets.generator import write_tables
 
 ROLES = {"id": "id", "label": "label", "sensitive": "group"}
 #: What `train` has to import, whatever it does.

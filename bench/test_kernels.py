@@ -11,9 +11,9 @@ from dgl_fair.kernels.checks import random_gather
 from dgl_fair.kernels.convolve import convolve
 from dgl_fair.kernels.normalize import normalize
 from dgl_fair.kernels.standardize import FLOOR, standardize
+from dgl_fair.model.inputs import structure
 from dgl_fair.sampling import NeighborSampler
 from dgl_fair.sampling.neighbors import sample_blocks
-from dgl_fair.training.inputs import structure
 
 both = pytest.mark.parametrize("side", ["ours", "reference"])
 

@@ -11,16 +11,19 @@ from torch_geometric.utils import dropout_edge
 
 import dgl_fair
 from dgl_fair.benchmark.timing import memory_gauge
-from dgl_fair.data.encoding import Encoding
-from dgl_fair.data.graph import TRAIN, VALIDATION
+from dgl_fair.choices import METHODS
+from dgl_fair.distributed.ranks import ProcessGroup
+from dgl_fair.encoding.encoding import Encoding
 from dgl_fair.experiments.protocol import BACKBONES, TRAINING, paper_split
-from dgl_fair.fitting import Fit
-from dgl_fair.training.options import METHODS, Options
-from dgl_fair.training.world import World
+from dgl_fair.graph.schema import TRAIN, VALIDATION
+from dgl_fair.options import Options
+from dgl_fair.training.run import Fit
 
 
 def stepping(graph, **options):
-    return Fit(graph, Options.resolve(**options | {"epochs": 10**6}), World()).training.advance
+    return Fit(
+        graph, Options.resolve(**options | {"epochs": 10**6}), ProcessGroup()
+    ).training.advance
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The one error that users are expected to meet."""
+"""The error and the warnings that users are expected to meet."""
 
 import difflib
 from collections.abc import Iterable
@@ -7,6 +7,14 @@ from typing import Any
 
 class InputError(ValueError):
     """A file, column, value or option is wrong. The message names it and says what to do."""
+
+
+class DataWarning(UserWarning):
+    """The tables were read, but in a way that changes results and may not be what was meant."""
+
+
+class ModelWarning(UserWarning):
+    """A model can be used, but is unfinished or cannot promise its budget."""
 
 
 def check_rows(rows: Any, count: int) -> None:

@@ -9,23 +9,24 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .data.graph import Graph
-from .data.schema import Schema
+from .distributed.ranks import ProcessGroup
+from .distributed.servers import RemoteGraph
 from .errors import InputError
 from .files import PathLike, check_unused, write_table
-from .fitting import Callback, Fit
+from .graph.graph import Graph
+from .graph.schema import Schema
 from .kernels.pages import allocate
-from .model import Model
+from .model.model import Model
+from .options import Options
 from .training.interruption import deferred_signals
 from .training.loop import Row
-from .training.options import Options
-from .training.world import World
+from .training.run import Callback, Fit
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from .audit.explanation import Explanation
     from .audit.report import Report
+    from .model.explanation import Explanation
 
 HISTORY = "history.csv"
 
@@ -67,7 +68,7 @@ class FairNodeClassifier:
 
     def fit(
         self,
-        graph: Graph,
+        graph: Graph | RemoteGraph,
         *,
         callback: Callback | None = None,
         progress: bool = False,
@@ -85,7 +86,8 @@ class FairNodeClassifier:
             checkpoint: A folder in which to keep the run's state as it goes.
             resume: Whether to go on from that state, to the result of an uninterrupted run.
         """
-        self._fit = Fit(_checked(graph), self.options, World.current(), checkpoint, resume)
+        graph = graph if isinstance(graph, RemoteGraph) else _checked(graph)
+        self._fit = Fit(graph, self.options, ProcessGroup.current(), checkpoint, resume)
         self._model, self._history = None, self._fit.training.progress.history
         try:
             with deferred_signals() as signals:
@@ -179,7 +181,7 @@ class FairNodeClassifier:
 
     def explain(self, graph: Graph, id: Any) -> Explanation:
         """The reasons for one node's score: its columns, and its own data against others'."""
-        from .audit.explanation import explain
+        from .model.explanation import explain
 
         return explain(self.model, _checked(graph, [id]))
 

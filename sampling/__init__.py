@@ -1,11 +1,6 @@
 """Graph structure in, blocks out."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from .._lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from .dgl_samplers import NeighborSampler
-
-__all__ = ["NeighborSampler"]
-__getattr__ = lazy_exports(__name__, NeighborSampler="dgl_samplers")
+# `NeighborSampler` imports DGL, which the rest of this package does without.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,7 +6,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 import dgl_fair
-from dgl_fair.data.generator import write_tables
+from dgl_fair.datasets.generator import write_tables
 from dgl_fair.kernels.backend import host_loops
 
 if not torch.cuda.is_available():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from dgl_fair.training.options import Options
+from dgl_fair.options import Options
 from tests.helpers import COMMAND, cli, process
 
 ROOT = Path(__file__).parents[1]

@@ -1,15 +1,36 @@
 import ast
+import os
 import sys
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 from pathlib import Path
+
+import pytest
 
 import dgl_fair
 from tests.helpers import process
 
-#: A package imports only from those in later rows, or in its own.
+#: A folder or file imports only from itself and from those in earlier rows.
 ORDER = [
-    {"cli"}, {"run_folder", "experiments", "benchmark"}, {"estimator"}, {"audit"}, {"fitting"},
-    {"model"}, {"training"}, {"data"}, {"objectives"}, {"nn"}, {"sampling"}, {"kernels"},
-]  # fmt: skip
+    {"errors", "files", "records", "choices", "options", "devices", "_dgl_setup"},
+    {"kernels"},
+    {"sampling"},
+    {"graph"},
+    {"reading"},
+    {"datasets"},
+    {"encoding"},
+    {"nn"},
+    {"objectives"},
+    {"decision"},
+    {"model"},
+    {"distributed"},
+    {"training"},
+    {"audit"},
+    {"estimator"},
+    {"experiments", "benchmark"},
+    {"cli"},
+    {"__main__"},
+]
 
 
 def loaded_by(code):
@@ -32,15 +53,31 @@ dgl_fair.FairNodeClassifier(epochs=1).fit(graph)
     assert not loaded_by(code) & {"polars", "matplotlib", "kernels", "sampling"}
 
 
-def test_imports_point_one_way():
-    rank, root = (
-        {name: n for n, row in enumerate(ORDER) for name in row},
-        Path(dgl_fair.__file__).parent,
-    )
-    for name in rank:
-        for path in [*(root / name).rglob("*.py"), *root.glob(f"{name}.py")]:
-            for node in ast.walk(ast.parse(path.read_text())):
-                if isinstance(node, ast.ImportFrom) and node.level == len(
-                    path.relative_to(root).parts
-                ):
-                    assert rank.get((node.module or "").split(".")[0], 99) >= rank[name], path
+@pytest.fixture(scope="module")
+def imports():
+    """The package's modules that each of them imports, also inside a function."""
+    root, paths = Path(dgl_fair.__file__).parent, {}
+    for folder, _, names in os.walk(root, followlinks=True):
+        for path in (Path(folder, name) for name in names if name.endswith(".py")):
+            paths[".".join(path.relative_to(root.parent).with_suffix("").parts)] = path
+    found = {name: set() for name in paths if name != "dgl_fair.__init__"}
+    for name in found:
+        for node in ast.walk(ast.parse(paths[name].read_text())):
+            if isinstance(node, ast.ImportFrom):
+                source = "." * node.level + (node.module or "")
+                source = resolve_name(source, name.rpartition(".")[0])
+                named = {source, *(f"{source}.{alias.name}" for alias in node.names)}
+                found[name] |= named & found.keys()
+    return found
+
+
+def test_imports_point_one_way(imports):
+    row = {name: number for number, names in enumerate(ORDER) for name in names}
+    for name, sources in imports.items():
+        for source in sources:
+            assert row[source.split(".")[1]] <= row[name.split(".")[1]], (name, source)
+
+
+def test_there_is_no_import_circle(imports):
+    assert "dgl_fair.graph.store" in imports["dgl_fair.graph.graph"]
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports)

@@ -16,9 +16,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..choices import BACKBONES
 from ..kernels.convolve import convolve
 from ..kernels.gather import Gather
-from ..model import Model
+from ..model.model import Model
 from ..nn.gin import GINConv
 from ..nn.layer import Layer, Table
 from ..nn.sage import SAGEConv
@@ -26,7 +27,7 @@ from ..nn.weight import Weight, spectral_norm
 from ..sampling.block import Block
 from .metrics import Array
 
-CERTIFIABLE = ("sage", "gin", "gcn", "mean", "mlp")
+CERTIFIABLE = tuple(name for name, backbone in BACKBONES.items() if backbone.certifiable)
 _ROUNDING = 1.001  # room for float32 sums
 
 

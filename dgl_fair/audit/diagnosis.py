@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from ..data.graph import Graph
+from ..graph.graph import Graph
 from .metrics import Array, figures, share, tally
 
 #: A column that alone ranks the label this well is suspected of having been recorded after it.

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from .. import __version__
-from ..data.graph import Graph
-from ..data.profile import drift
-from ..model import Model
-from ..training.inputs import Surroundings
+from ..encoding.profile import drift
+from ..graph.graph import Graph
+from ..model.inputs import Surroundings
+from ..model.model import Model
 from . import diagnosis, leakage, metrics
 from .certificates import CERTIFIABLE, certify
 from .metrics import Array

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..objectives.criteria import conditions
+
 Array = NDArray[Any]
 DRAWS = 1000
 _BINS = 512  # of the scores, for resampling AUROC
@@ -71,19 +73,10 @@ def accuracy_figures(counts: Array) -> dict[str, Array]:
 
 def compared(counts: Array, criterion: str) -> tuple[Array, Array]:
     """The numerators and denominators of a criterion's rates: `(..., groups, conditions)`."""
-    counts = counts[..., :-1, :, :]
-    known = counts[..., :-1, :]
-    right, have = np.diagonal(known, axis1=-2, axis2=-1), known.sum(-1)
-    chosen = counts.sum(-2)
-    everyone = np.broadcast_to(chosen.sum(-1, keepdims=True), chosen.shape)
-    others = known.sum(-2) - right, have.sum(-1, keepdims=True) - have
-    parts = {
-        "parity": [(chosen, everyone)],
-        "opportunity": [(right, have)],
-        "odds": [(right, have), others],
-    }[criterion]
-    hits, sizes = (np.concatenate([_classes(p[side]) for p in parts], -1) for side in (0, 1))
-    return hits, sizes
+    known_groups = counts[..., :-1, :, :]
+    classes, counted = (part.numpy() for part in conditions(criterion, counts.shape[-1]))
+    hits = (known_groups[..., classes] * counted).sum(-2)
+    return hits, known_groups.sum(-1) @ counted
 
 
 def gap_and_ratio(counts: Array, criterion: str) -> tuple[Array, Array]:

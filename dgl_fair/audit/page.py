@@ -1,20 +1,20 @@
 """A report as one HTML file that needs nothing else."""
 
 from functools import cache
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from .formatting import HEADLINES, percent, span
 from .plots import report_plots
-from .report import HEADLINES, Report, percent, span
 from .verdict import sentence
 
 
-def render(report: Report) -> str:
-    content = report.to_dict()
+def render(content: dict[str, Any], warnings: list[str]) -> str:
     return _template().render(
         r=content,
         sentence=sentence(content["verdict"]),
-        warnings=report.warnings,
+        warnings=warnings,
         headlines=HEADLINES,
         plots=report_plots(content),
     )

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data.graph import Graph
-from ..data.splits import stratified
-from ..fitting import train
-from ..model import Model
-from ..training.options import METHODS
+from ..graph.graph import Graph
+from ..graph.splits import stratified
+from ..model.model import Model
+from ..training.run import train
 from .metrics import Array, auroc, figures, tally
 
 MOST_NODES = 50_000
@@ -38,7 +37,7 @@ def references(model: Model, graph: Graph, training: Graph | None) -> dict[str, 
     if training is not None:
         training = _bounded(training.aligned(model.schema))
         results["trees"] = measured(*_trees(model, training, graph))
-        plain = _plain(model, training)
+        plain = train(training, model.options.without_fairness())
         results["plain"] = measured(*plain.decide(plain.logits(plain.surroundings(graph))))
     return results
 
@@ -62,8 +61,3 @@ def _trees(model: Model, training: Graph, graph: Graph) -> tuple[Array, Array]:
     parts = np.array_split(graph.target_rows, 1 + len(graph.target_rows) // MOST_NODES)
     scores = np.vstack([trees.predict_proba(model.encoding.values(graph, part)) for part in parts])
     return scores, scores.argmax(1)
-
-
-def _plain(model: Model, training: Graph) -> Model:
-    off: dict[str, Any] = {"method": "plain", "min_ratio": None, "stability": 0.0, "adversary": 0.0}
-    return train(training, replace(model.options, **METHODS["plain"] | off))

@@ -10,30 +10,10 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from ..data.profile import LARGE_RISE, LARGE_SHIFT
+from ..encoding.profile import LARGE_RISE, LARGE_SHIFT
 from ..files import PathLike, write_bytes
+from .formatting import HEADLINES, percent, span
 from .verdict import NOT_MET, ONE_CLASS, sentence
-
-HEADLINES = {
-    "auroc": "AUROC",
-    "balanced_accuracy": "Balanced accuracy",
-    "f1": "F1",
-    "positive_rate": "Positive rate",
-    "parity_gap": "Parity gap",
-    "opportunity_gap": "Opportunity gap",
-    "selection_ratio": "Ratio of selection rates",
-    "leakage_auroc": "Leakage of the group (50 is none)",
-    "unfairness": "Unfairness (flipped group)",
-    "instability": "Instability (noisy inputs)",
-}
-
-
-def percent(value: float | None) -> str:
-    return "n/a" if value is None else f"{100 * value:.1f}"
-
-
-def span(interval: list[float | None] | None) -> str:
-    return " to ".join(map(percent, interval)) if interval and None not in interval else ""
 
 
 class Report:
@@ -53,7 +33,7 @@ class Report:
         """Write one self-contained page."""
         from .page import render
 
-        write_bytes(path, render(self).encode())
+        write_bytes(path, render(self._content, self.warnings).encode())
 
     @property
     def breached(self) -> bool:
@@ -117,7 +97,7 @@ class Report:
     def _repr_html_(self) -> str:
         from .page import render
 
-        page = html.escape(render(self))
+        page = html.escape(render(self._content, self.warnings))
         return f'<iframe srcdoc="{page}" style="width:100%;height:48rem;border:0"></iframe>'
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from ..kernels.memory import empty
-from ..model import Model
-from ..training.inputs import Surroundings
+from ..model.inputs import Surroundings
+from ..model.model import Model
 from .metrics import Array
 
 _MOST_FLIPS = 3

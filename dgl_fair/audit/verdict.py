@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from ..training.options import Options
+from ..choices import CRITERIA
+from ..options import Options
 from .metrics import Array, compared, gap_and_ratio
 
 MET, NOT_MET, UNSURE = "met", "not met", "too few nodes to tell"
@@ -77,11 +78,7 @@ def _rounded_up(count: float) -> int:
 
 def sentence(result: dict[str, Any]) -> str:
     """The verdict for someone who is not a specialist."""
-    what = {
-        "parity": "how often the groups get a prediction",
-        "opportunity": "how often the groups' true cases are found",
-        "odds": "how often the groups' true cases are found and their others are mistaken for one",
-    }[result["criterion"]]
+    what = CRITERIA[result["criterion"]].meaning
     if result["status"] == ONE_CLASS:
         return (
             "The model gives everyone the same answer. That is of no use, and it is not fairness."

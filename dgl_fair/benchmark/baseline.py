@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity, cross_entropy, one_hot
 from torch.nn.utils.parametrizations import spectral_norm
 
-from ..data.encoding import Encoding
-from ..data.graph import Graph
+from ..encoding.encoding import Encoding
 from ..errors import InputError
-from ..training.options import Options
+from ..graph.graph import Graph
+from ..options import Options
 from .timing import Stages
 from .transport import Divergence, fastest_peer
 

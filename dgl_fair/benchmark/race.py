@@ -12,12 +12,12 @@ from typing import Any
 
 import torch
 
-from ..data.graph import Graph
-from ..data.store import write_store
+from ..distributed.ranks import ProcessGroup
 from ..errors import InputError
-from ..training.options import Options
+from ..graph.graph import Graph
+from ..graph.store import write_store
+from ..options import Options
 from ..training.problem import Problem
-from ..training.world import World
 from .baseline import ENVIRONMENT, check_comparable
 from .machine import stamp
 
@@ -28,7 +28,7 @@ def race(graph: Graph, options: Options, *, steps: int, baseline: bool = True) -
     """Each side's median step over ten rounds, its stages and its memory."""
     if baseline:
         check_comparable(options)
-    Problem.prepare(graph, options, World())  # so that bad input is refused here, by name
+    Problem.prepare(graph, options, ProcessGroup())  # so that bad input is refused here, by name
     sides: dict[str, Any] = {}
     with TemporaryDirectory() as store, ExitStack() as stack:
         write_store(graph, Path(store))

@@ -13,14 +13,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..data.generator import generate_graph
-from ..data.graph import Graph
-from ..data.store import open_graph
-from ..fitting import Fit
+from ..datasets.generator import generate_graph
+from ..distributed.ranks import ProcessGroup
+from ..graph.graph import Graph, open_graph
 from ..kernels.pages import allocate
 from ..objectives.sinkhorn import sinkhorn_gap
-from ..training.options import Options
-from ..training.world import World
+from ..options import Options
+from ..training.run import Fit
 from .machine import floor
 from .timing import Stages, memory_gauge, now
 
@@ -28,7 +27,7 @@ from .timing import Stages, memory_gauge, now
 class _Ours:
     def __init__(self, graph: Graph, options: Options) -> None:
         endless = replace(options, epochs=10**9, validation_size=0.0)
-        self.training = Fit(graph, endless, World()).training
+        self.training = Fit(graph, endless, ProcessGroup()).training
         self.stepper, self.step = self.training.stepper, self.training.advance
 
     def closing(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ..training.options import Options
+from ..options import Options
 
 Flags = dict[str, Any]
 PATH = click.Path(path_type=Path)

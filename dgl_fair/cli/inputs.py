@@ -7,8 +7,8 @@ from .flags import Flags, given
 from .output import announce_compiling, say
 
 if TYPE_CHECKING:
-    from ..data.graph import Graph
-    from ..data.schema import Schema
+    from ..graph.graph import Graph
+    from ..graph.schema import Schema
 
 _READING = (
     "id", "label", "sensitive", "cut", "drop", "categorical", "positive", "unlabeled", "directed",
@@ -44,7 +44,7 @@ def read(flags: Flags, schema: "Schema | None" = None, *, shown: bool = True) ->
     if shown:
         _show(graph)
     if flags.get("only"):
-        from ..data.ids import read_id_list
+        from ..reading.ids import read_id_list
 
         return graph.only(read_id_list(flags["only"], graph.ids, graph.schema.id))
     return graph

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..files import check_unused
-from ..training.options import Options
+from ..options import Options
 from . import flags as shared
 from .inputs import has_source, read
 from .output import announce_compiling, say, show
@@ -32,7 +32,7 @@ def bench(out: Path | None, overwrite: bool, steps: int, baseline: bool, **flags
         check_unused(out, overwrite)
     from ..benchmark.race import race
     from ..benchmark.results import save, table
-    from ..data.generator import generate_graph
+    from ..datasets.generator import generate_graph
 
     announce_compiling()
     graph = (

@@ -10,10 +10,11 @@ import click
 
 from .. import __version__
 from ..errors import InputError
+from .audit import audit
 from .experiments import reproduce, sweep
 from .machine import bench, doctor
 from .prepare import prepare
-from .score import audit, explain, predict
+from .score import explain, predict
 from .train import demo, train
 
 

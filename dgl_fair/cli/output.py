@@ -5,6 +5,9 @@ from typing import Any
 
 import click
 
+#: The exit status of a command whose audit finds a breach.
+BREACH = 3
+
 
 def say(text: str) -> None:
     click.echo(text, err=True)

@@ -25,7 +25,7 @@ def prepare(out: Path, overwrite: bool, partitions: int | None, **flags: Any) ->
     """Turn tables into a store that opens at once, however large."""
     from rich.console import Console
 
-    from ..data.store import check_replaceable, write_store
+    from ..graph.store import check_replaceable, write_store
 
     check_replaceable(out, overwrite)
     with Console(stderr=True).status("Reading", refresh_per_second=2) as status:
@@ -36,8 +36,8 @@ def prepare(out: Path, overwrite: bool, partitions: int | None, **flags: Any) ->
             status.update("Writing")
             write_store(graph, scratch)
             if partitions is not None:
-                from ..data.partitions import write_partitions
-                from ..run_folder import Sides
+                from ..distributed.partitions import write_partitions
+                from .run_folder import Sides
 
                 status.update("Partitioning")
                 sides = Sides.of(graph, flags["test_size"], flags["seed"], flags["split"])

@@ -1,6 +1,5 @@
-"""`predict`, `audit` and `explain`: a saved model on new tables."""
+"""`predict` and `explain`: a saved model on new tables."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,10 @@ import click
 import dgl_fair
 
 from ..errors import InputError
-from ..files import check_table_path, check_unused, write_table
+from ..files import check_table_path, write_table
 from . import flags as shared
 from .inputs import read
 from .output import say, show
-
-BREACH = 3
 
 
 def _without_targets(model: Any) -> Any:
@@ -39,26 +36,6 @@ def predict(run: Path, device: str, out: Path, **flags: Any) -> None:
     predictions = model.predict(read(flags, _without_targets(model)))
     write_table(out, predictions)
     say(f"Wrote {len(predictions):,} predictions to {out}")
-
-
-@click.command()
-@shared.run
-@shared.source
-@shared.only
-@shared.out("The folder for report.html and metrics.json.")
-@shared.overwrite
-def audit(run: Path, device: str, out: Path, overwrite: bool, **flags: Any) -> None:
-    """Check a model on a graph, labelled or not. A breach exits with 3."""
-    check_unused(out, overwrite)
-    from ..run_folder import write_report
-
-    model = dgl_fair.load(run, device=device)
-    report = model.evaluate(read(flags, model.schema))
-    write_report(out, report, "test")
-    show(report)
-    say(f"Wrote {out / 'report.html'}")
-    if report.breached:
-        sys.exit(BREACH)
 
 
 @click.command()

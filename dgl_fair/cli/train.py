@@ -8,7 +8,7 @@ import click
 
 from ..errors import InputError
 from ..files import check_unused
-from ..training.options import Options
+from ..options import Options
 from . import flags as shared
 from .inputs import read
 from .output import announce_compiling, say, show
@@ -32,28 +32,31 @@ def train(out: Path, overwrite: bool, resume: bool, **flags: Any) -> None:
         check_unused(out, overwrite or resume)
     if flags["nodes"] and not flags["label"]:
         raise InputError("Training needs a label: name its column with --label.")
-    from ..run_folder import RunFolder, Sides
-    from ..training.devices import choose_device
-    from ..training.world import World
+    from ..devices import choose_device
+    from ..distributed.ranks import ProcessGroup
+    from .run_folder import RunFolder, Sides
 
     if flags["ip_config"]:
-        from ..data.partitions import connect
+        from ..distributed.servers import connect
 
         if not flags["graph"]:
             raise InputError("--ip-config needs --graph, a store prepared with --partitions.")
-        sides = Sides(connect(flags["graph"] / "partitions", flags["ip_config"]))
-    world = World.join(choose_device(options.device))
+        graph: Any = connect(flags["graph"] / "partitions", flags["ip_config"])
+    processes = ProcessGroup.join(choose_device(options.device))
     if not flags["ip_config"]:
-        if world.size > 1 and flags["graph"]:
-            sides = Sides.shared(read(flags, shown=world.rank == 0), *_split(flags, options), world)
+        if processes.size > 1 and flags["graph"]:
+            sides = Sides.shared(
+                read(flags, shown=processes.rank == 0), *_split(flags, options), processes
+            )
         else:
-            sides = Sides.of(read(flags, shown=world.rank == 0), *_split(flags, options))
+            sides = Sides.of(read(flags, shown=processes.rank == 0), *_split(flags, options))
+        graph = sides.train
     folder = RunFolder(out)
-    if resume and not overwrite and world.gather(folder.holds_finished(sides.train, options))[0]:
+    if resume and not overwrite and processes.gather(folder.holds_finished(graph, options))[0]:
         return say(f"The run in {out} had already finished, so there is no epoch to resume from.")
-    model = folder.train(sides.train, options, resume=resume, say=say)
-    world.leave()
-    if world.rank == 0:
+    model = folder.train(graph, options, resume=resume, say=say)
+    processes.leave()
+    if processes.rank == 0:
         if not flags["ip_config"]:
             say("Auditing")
             show(folder.add_evidence(model, sides, references=flags["references"]))
@@ -76,9 +79,9 @@ def demo(out: Path, overwrite: bool) -> None:
         )
     check_unused(out, overwrite)
     from ..audit.report import side_by_side
-    from ..data.generator import generate_graph, write_tables
-    from ..data.reading import read_graph
-    from ..run_folder import RunFolder, Sides
+    from ..datasets.generator import generate_graph, write_tables
+    from ..reading.read_graph import read_graph
+    from .run_folder import RunFolder, Sides
 
     announce_compiling()
     nodes, edges = write_tables(generate_graph(20_000, mean_degree=16), out)

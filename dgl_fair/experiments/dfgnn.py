@@ -6,13 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from ..data.datasets import SOURCES, load_dataset, local_file
-from ..data.generator import generate_graph
-from ..data.graph import Graph
-from ..data.reading import read_graph
+from ..datasets.generator import generate_graph
+from ..datasets.named import SOURCES, load_dataset, local_file
 from ..errors import InputError
 from ..estimator import FairNodeClassifier
 from ..files import PathLike, write_table
+from ..graph.graph import Graph
+from ..reading.read_graph import read_graph
 from .plots import plot_curves
 from .runs import Row, averaged, figures, remembered, tracked
 

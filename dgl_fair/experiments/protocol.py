@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from ..data.datasets import SOURCES, dataset_files, read_dataset
-from ..data.graph import Graph
+from ..datasets.named import SOURCES, dataset_files, read_dataset
+from ..graph.graph import Graph
 
 _LABEL_BUDGETS = {"german": 100, "bail": 100, "credit": 6000}
 DATASETS = tuple(_LABEL_BUDGETS)

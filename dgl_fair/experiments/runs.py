@@ -4,8 +4,10 @@ import hashlib
 import json
 import multiprocessing
 import operator
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,22 +16,36 @@ import torch
 from rich.console import Console
 from rich.progress import track
 
-from ..audit.report import HEADLINES, Report
-from ..data.graph import Graph
+from ..audit.formatting import HEADLINES
+from ..audit.report import Report
 from ..estimator import FairNodeClassifier
 from ..files import PathLike, write_json
+from ..graph.graph import Graph
 
 Row = dict[str, Any]
 T = TypeVar("T")
 
 
 def remembered(folder: PathLike, key: Any, run: Callable[[], T]) -> T:
-    """What `run` gives, which is kept under `key`: all that the result depends on."""
-    name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:20]
+    """What `run` gives, kept under `key`: all that the result depends on besides the code."""
+    name = hashlib.sha256(json.dumps([key, code_digest()], sort_keys=True).encode()).hexdigest()[
+        :20
+    ]
     path = Path(folder, "runs", f"{name}.json")
     if not path.exists():
         write_json(path, run())
     return json.loads(path.read_bytes())
+
+
+@cache
+def code_digest() -> str:
+    """A hash of this package's source."""
+    package = Path(__file__).parents[1]
+    # In a checkout, `kernels` and `sampling` are links.
+    walked = os.walk(package, followlinks=True)
+    paths = [Path(root, name) for root, _, names in walked for name in names]
+    sources = sorted(path for path in paths if path.suffix == ".py")
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 def in_parallel(runs: Sequence[Callable[[], T]], jobs: int | None) -> Iterator[T]:

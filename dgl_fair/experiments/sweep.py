@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from ..data.graph import Graph
 from ..errors import InputError
 from ..files import PathLike, write_table
-from ..training.options import METHODS, Options
+from ..graph.graph import Graph
+from ..options import Options
 from .plots import plot_frontier
 from .runs import Row, averaged, measure, tracked
 
@@ -52,7 +52,7 @@ def sweep(
     """
     if not (max_gaps or penalty_weights or "max_gap" in options or "min_ratio" in options):
         max_gaps = (0.02, 0.05, 0.1)
-    plain = options | METHODS["plain"] | {"method": "plain", "min_ratio": None, "stability": 0}
+    plain = vars(Options.resolve(**options).without_fairness())
     settings: list[tuple[Row, Row]] = [
         ({"method": "plain"}, plain),
         ({"method": "mlp"}, plain | {"backbone": "mlp"}),

@@ -56,18 +56,38 @@ def _gaussian(shape: Shape, index: int, width: int) -> Layer:
     return GaussianConv(width, shape.hidden, lipschitz=shape.lipschitz, first=index == 0)
 
 
-BACKBONES: dict[str, tuple[type[Network], MakeLayer]] = {
-    "sage": (Network, _with_relu(SAGEConv)),
-    "gin": (Network, _gin),
-    "gcn": (Network, _with_relu(GCNConv)),
-    "jk": (JumpingKnowledge, _with_relu(GCNConv)),
-    "infomax": (Network, _prelu),
-    "mlp": (Network, _with_relu(LinearLayer)),
-    "mean": (Network, _mean),
-    "gaussian": (GaussianNetwork, _gaussian),
-}
+def sage(shape: Shape) -> Network:
+    return Network(shape, _with_relu(SAGEConv))
+
+
+def gin(shape: Shape) -> Network:
+    return Network(shape, _gin)
+
+
+def gcn(shape: Shape) -> Network:
+    return Network(shape, _with_relu(GCNConv))
+
+
+def jk(shape: Shape) -> Network:
+    return JumpingKnowledge(shape, _with_relu(GCNConv))
+
+
+def infomax(shape: Shape) -> Network:
+    return Network(shape, _prelu)
+
+
+def mlp(shape: Shape) -> Network:
+    return Network(shape, _with_relu(LinearLayer))
+
+
+def mean(shape: Shape) -> Network:
+    return Network(shape, _mean)
+
+
+def gaussian(shape: Shape) -> Network:
+    return GaussianNetwork(shape, _gaussian)
 
 
 def build_network(backbone: str, shape: Shape) -> Network:
-    network, make_layer = BACKBONES[backbone]
-    return network(shape, make_layer)
+    """Call the function above that a key of `choices.BACKBONES` names."""
+    return globals()[backbone](shape)

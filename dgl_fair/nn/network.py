@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from ..sampling.block import Block
-from .decision import head_logits
 from .layer import Layer, Table
 from .weight import Weight
 
@@ -37,6 +36,11 @@ class Output(NamedTuple):
 
 #: Makes layer number `index` with `in_feats` inputs.
 MakeLayer = Callable[[Shape, int, int], Layer]
+
+
+def head_logits(embedding: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """With few classes, BLAS is three times as fast where each one's weights lie together."""
+    return nn.functional.linear(embedding, weight.T.contiguous(), bias)
 
 
 class Network(nn.Module):

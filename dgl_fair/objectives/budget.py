@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..nn.network import Network, Output
-from .rates import Rates, centered
+from .criteria import Rates, centered
 from .term import Batch, Term, unperturbed
 
 #: A group's rate is not steered on fewer training nodes than this: it would be noise.

@@ -1,1 +1,1 @@
-"""Options, the one training loop, and choosing the model to keep."""
+"""One run, one loop, one step; choosing the model to keep; checkpoints."""

@@ -11,9 +11,9 @@ import torch
 
 from ..errors import InputError
 from ..files import PathLike, write_bytes
+from ..options import Options
 from ..records import sealed, unsealed
 from .loop import Progress, Training
-from .options import Options
 from .selection import Selection
 
 FORMAT_VERSION = 1
@@ -34,7 +34,7 @@ class Checkpoints:
 
     def save(self) -> None:
         training, start = self.training, time.perf_counter()
-        if training.world.rank > 0:
+        if training.processes.rank > 0:
             return
         tensors = {name: tensor.to("cpu", copy=True) for name, tensor in training.state().items()}
         about = {"progress": asdict(training.progress), "selection": asdict(training.selection)}
@@ -48,8 +48,8 @@ class Checkpoints:
     def restore(self) -> bool:
         """Go on from the checkpoint, if there is one yet. Only the first rank need have it."""
         training, where = self.training, f"checkpoint {self.path}"
-        found = training.world.rank == 0 and self.path.exists()
-        content = training.world.gather(self.path.read_bytes() if found else None)[0]
+        found = training.processes.rank == 0 and self.path.exists()
+        content = training.processes.gather(self.path.read_bytes() if found else None)[0]
         if content is None:
             return False
         try:
@@ -70,7 +70,7 @@ def identity(training: Training) -> dict[str, Any]:
     """What must stay the same for a run to be the same run."""
     problem = training.problem
     run = run_identity(training.options, problem.profile["sha256"])
-    return run | {"the number of processes": training.world.size}
+    return run | {"the number of processes": training.processes.size}
 
 
 def run_identity(options: Options, digest: str) -> dict[str, Any]:

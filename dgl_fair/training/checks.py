@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..nn.decision import Decision
+from ..decision.calibration import calibrate, log_softmax
+from ..decision.decision import Decision
+from ..decision.landing import at_rate, pin
 from ..nn.network import Network
-from ..objectives.rates import Rates
+from ..objectives.criteria import Rates
+from ..options import Options
 from ..sampling.seeds import equal_shares
-from .calibration import calibrate, log_softmax
 from .loss import budget_of, group_counts, operating_offset
-from .options import Options
-from .pinning import at_rate, pin
 from .problem import Problem
 
 _FINAL_NODES, _INTERIM_NODES = 100_000, 8_192
@@ -37,7 +37,7 @@ class Check:
     def __init__(self, problem: Problem, options: Options, *, final: bool) -> None:
         self.problem, self.options = problem, options
         graph, random = problem.graph, np.random.default_rng([options.seed, 2])
-        self.exact = final or problem.shape.mean_degree * graph.num_nodes <= _LARGE
+        self.exact = final or problem.shape.mean_degree * len(graph.labels) <= _LARGE
         most = _FINAL_NODES if self.exact else _INTERIM_NODES
 
         def some(rows: NDArray[Any], count: int) -> NDArray[Any]:

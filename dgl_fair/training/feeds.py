@@ -1,21 +1,20 @@
 """Where a step's blocks and features come from."""
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
+from ..devices import fits
 from ..kernels.backend import has_loops
-from ..nn.inference import infer, working_bytes
+from ..model.inference import infer_where_it_fits
 from ..nn.layer import Table
 from ..nn.network import Network, Output
+from ..options import Options
 from ..sampling.block import Block
 from ..sampling.loader import upload
 from ..sampling.neighbors import ALL, compacted, exact_blocks, sample_blocks
-from .devices import fits
-from .options import Options
 
 
 class Feed(Protocol):
@@ -61,7 +60,7 @@ class LocalFeed:
         if not self.resident:
             first, rows = compacted(first)
             table = table.rows(rows)
-        return delivered([first, *others], table, self.device)
+        return to_device([first, *others], table, self.device)
 
     def outputs(self, network: Network, nodes: Tensor, *, exact: bool) -> Iterator[Output]:
         fanouts, table = self.options.fanouts, self.exact_table
@@ -72,16 +71,9 @@ class LocalFeed:
             blocks, rows = sample_blocks(self.graph, nodes, fanouts, self.options.seed), None
         if rows is None and self.table.values.dtype == torch.float32:
             table = self.table
-        return run(network, blocks, table if rows is None else table.rows(rows))
+        return infer_where_it_fits(network, blocks, table if rows is None else table.rows(rows))
 
 
-def delivered(blocks: list[Block], table: Table, device: torch.device) -> tuple[list[Block], Table]:
+def to_device(blocks: list[Block], table: Table, device: torch.device) -> tuple[list[Block], Table]:
     moved = [Block(*upload(block[:4], device)) for block in blocks]
     return moved, Table(*upload([part for part in table if part is not None], device))
-
-
-def run(network: Network, blocks: list[Block], table: Table) -> Iterator[Output]:
-    """Infer on the network's device, or on the host where a layer's states would not fit there."""
-    if fits(working_bytes(network, blocks, table), network.bias.device):
-        return infer(network, blocks, table)
-    return infer(deepcopy(network).cpu(), blocks, table)

@@ -9,16 +9,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..distributed.ranks import ProcessGroup
 from ..errors import InputError
 from ..kernels.memory import release
 from ..nn.network import Network
+from ..options import Options
 from .checks import Check, Result
 from .optimizer import flattened
-from .options import Options
 from .problem import Problem
 from .selection import Selection, score
 from .stepper import Stepper
-from .world import World
 
 Row = dict[str, Any]
 
@@ -38,15 +38,15 @@ class Progress:
 class Training:
     """Steps, grouped into epochs, with checks on the validation labels between them."""
 
-    def __init__(self, problem: Problem, options: Options, world: World) -> None:
-        self.problem, self.options, self.world = problem, options, world
-        self.stepper = Stepper(problem, options, world)
+    def __init__(self, problem: Problem, options: Options, processes: ProcessGroup) -> None:
+        self.problem, self.options, self.processes = problem, options, processes
+        self.stepper = Stepper(problem, options, processes)
         self.progress, self.selection = Progress(), Selection()
         self.best_weights = self.stepper.average_weights.clone()
         #: Each term's sum over this epoch, and since the last check.
         self.sums = self.stepper.shares.new_zeros(2, len(self.stepper.terms))
         self.check = Check(problem, options, final=False) if len(problem.validation) else None
-        self.epoch_steps = math.ceil(len(problem.train) / (options.batch_size * world.size))
+        self.epoch_steps = math.ceil(len(problem.train) / (options.batch_size * processes.size))
         #: Steps between checks, and in all where that is known beforehand.
         self.interval, self.total = self.epoch_steps, None
         if options.epochs is not None:
@@ -60,7 +60,7 @@ class Training:
     def finished(self) -> bool:
         if self.total is not None:
             return self.progress.step >= self.total
-        return self.selection.exhausted(self.progress.step, self.interval, self.world.size)
+        return self.selection.exhausted(self.progress.step, self.interval, self.processes.size)
 
     def advance(self) -> Row | None:
         """Take a step. At the end of an epoch, or of training, return its row of the history."""
@@ -96,7 +96,9 @@ class Training:
         parts = self.sums[1] * selects / self.interval
         parts[0] = result.loss
         self.sums[1] = 0
-        agreed = self.world.gather((score(float(parts @ stepper.shares), result), result.loss))[0]
+        agreed = self.processes.gather((score(float(parts @ stepper.shares), result), result.loss))[
+            0
+        ]
         if self.selection.offer(*agreed, self.progress.step):
             self.best_weights.copy_(stepper.average_weights)
         return result.loss

@@ -5,15 +5,15 @@ from torch import Tensor
 
 from ..objectives.adversary import Adversary
 from ..objectives.budget import Budget, Multiplier
+from ..objectives.criteria import Rates
 from ..objectives.infomax import Infomax
 from ..objectives.nifty import Agreement
 from ..objectives.penalty import PENALTIES, GroupPenalty
-from ..objectives.rates import Rates
 from ..objectives.sparsity import Sparsity
 from ..objectives.task import Task
 from ..objectives.term import Term
 from ..objectives.variance import VariancePrior
-from .options import Options
+from ..options import Options
 from .problem import Problem
 
 

@@ -7,23 +7,23 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..data.encoding import Encoding
-from ..data.graph import Graph
-from ..data.partitions import RemoteGraph
-from ..data.profile import profile
-from ..data.splits import hold_out
+from ..devices import choose_device
+from ..distributed.ranks import ProcessGroup
+from ..distributed.servers import RemoteGraph
+from ..encoding.encoding import Encoding
+from ..encoding.profile import profile
 from ..errors import InputError
+from ..graph.graph import Graph
+from ..graph.splits import hold_out
+from ..model.inputs import scaled, structure
 from ..nn.network import Shape
-from .devices import choose_device
+from ..options import Options
 from .feeds import Feed, LocalFeed
-from .inputs import scaled, structure
-from .options import Options
-from .world import World
 
 
 @dataclass(frozen=True)
 class Problem:
-    graph: Graph
+    graph: Graph | RemoteGraph
     encoding: Encoding
     shape: Shape
     device: torch.device
@@ -35,15 +35,17 @@ class Problem:
     priors: NDArray[np.float64]  #: each class's share of `train`
 
     @classmethod
-    def prepare(cls, graph: Graph, options: Options, world: World) -> "Problem":
+    def prepare(
+        cls, graph: Graph | RemoteGraph, options: Options, processes: ProcessGroup
+    ) -> "Problem":
         train, validation = hold_out(graph, options.validation_size, options.seed)
-        labels = np.full(graph.num_nodes, -1)
+        labels = np.full(len(graph.labels), -1)
         labels[train] = graph.labels[train]
         counts = np.bincount(labels[train], minlength=len(graph.schema.classes))
         _check_labels(graph, counts, options)
         _check_groups(graph, options)
         device = choose_device(options.device)
-        encoding, feed, summary = _source(graph, options, device, world)
+        encoding, feed, summary = _source(graph, options, device, processes)
         shape = Shape(
             width=encoding.width,
             hidden=options.hidden,
@@ -68,7 +70,7 @@ class Problem:
 
 
 def _source(
-    graph: Graph, options: Options, device: torch.device, world: World
+    graph: Graph | RemoteGraph, options: Options, device: torch.device, processes: ProcessGroup
 ) -> tuple[Encoding, Feed, dict[str, Any]]:
     groups = len(graph.schema.groups) if options.sensitive_input else 0
     if isinstance(graph, RemoteGraph):
@@ -78,8 +80,8 @@ def _source(
         return encoding, RemoteFeed(graph, encoding, options, device), graph.profile
     graph.verify()
     encoding = replace(Encoding.fit(graph, standardize=options.standardize), groups=groups)
-    if world.size > 1 and encoding.copies(graph):
-        values = world.share(
+    if processes.size > 1 and encoding.copies(graph):
+        values = processes.share(
             lambda folder: np.save(folder / "values.npy", encoding.values(graph, padded=True)),
             lambda folder: np.load(folder / "values.npy", mmap_mode="c"),
         )
@@ -89,7 +91,7 @@ def _source(
     return encoding, feed, profile(graph, encoding)
 
 
-def _check_labels(graph: Graph, counts: NDArray[Any], options: Options) -> None:
+def _check_labels(graph: Graph | RemoteGraph, counts: NDArray[Any], options: Options) -> None:
     schema = graph.schema
     if schema.label is None:
         raise InputError("Training needs a label: name its column with --label.")
@@ -106,7 +108,7 @@ def _check_labels(graph: Graph, counts: NDArray[Any], options: Options) -> None:
         )
 
 
-def _check_groups(graph: Graph, options: Options) -> None:
+def _check_groups(graph: Graph | RemoteGraph, options: Options) -> None:
     schema = graph.schema
     if not schema.sensitive:
         if (

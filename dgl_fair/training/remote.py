@@ -5,18 +5,18 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ..data.encoding import Encoding
-from ..data.partitions import RemoteGraph
+from ..distributed.servers import RemoteGraph
+from ..encoding.encoding import Encoding
 from ..errors import InputError
-from ..nn.inference import infer
+from ..model.inference import infer
+from ..model.inputs import scaled
 from ..nn.layer import Table
 from ..nn.network import Network, Output
+from ..options import Options
 from ..sampling.block import Block
 from ..sampling.dgl_samplers import DGLBlocks
 from ..sampling.neighbors import compacted
-from .feeds import delivered
-from .inputs import scaled
-from .options import Options
+from .feeds import to_device
 
 
 class RemoteFeed:
@@ -35,7 +35,7 @@ class RemoteFeed:
     def __call__(self, seeds: Tensor, key: Tensor) -> tuple[list[Block], Table]:
         blocks, table = self._fetch(seeds, key)
         table = table.rounded() if self.options.precision == "bfloat16" else table
-        return delivered(blocks, table, self.device)
+        return to_device(blocks, table, self.device)
 
     def outputs(self, network: Network, nodes: Tensor, *, exact: bool) -> Iterator[Output]:
         for seeds in nodes.split(2048):

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from ..choices import BACKBONES
 from ..errors import InputError
+from ..options import Options
 from ..sampling.loader import upload
-from .options import Options
 from .problem import Problem
 
 _WARM_UP = 3  # real steps, in which the kernels compile
@@ -24,7 +25,7 @@ def check_replayable(problem: Problem, options: Options) -> None:
         "at most three groups": options.has_penalty and problem.num_groups > 3,
         "a larger batch_size": steered and options.batch_size < 2 * (problem.num_groups + 1),
         "no adversary, no dropout, and a backbone other than infomax and gaussian": (
-            options.adversary or options.dropout or options.backbone in ("infomax", "gaussian")
+            options.adversary or options.dropout or BACKBONES[options.backbone].draws_random_numbers
         ),
     }
     if needs := [name for name, found in obstacles.items() if found]:

@@ -10,17 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..distributed.ranks import ProcessGroup
 from ..nn.backbones import build_network
 from ..objectives.nifty import Views
 from ..objectives.term import Batch
+from ..options import Options
 from ..sampling.loader import upload
 from ..sampling.seeds import SeedBatches
 from .loss import loss_terms
 from .optimizer import Adam, flattened
-from .options import Options
 from .problem import Problem
 from .replay import Replay, check_replayable
-from .world import World
 
 _LONGEST_AVERAGE = 100  # steps
 
@@ -40,8 +40,8 @@ class Draw(NamedTuple):
 class Stepper:
     """Holds the network, its running average, the loss terms and the optimiser."""
 
-    def __init__(self, problem: Problem, options: Options, world: World) -> None:
-        self.problem, self.options, self.world = problem, options, world
+    def __init__(self, problem: Problem, options: Options, processes: ProcessGroup) -> None:
+        self.problem, self.options, self.processes = problem, options, processes
         self.network = build_network(options.backbone, problem.shape).to(problem.device)
         if options.stability and (width := problem.encoding.sensitive_width):
             for weight in self.network.layers[0].input_weights():
@@ -69,7 +69,7 @@ class Stepper:
 
     def __call__(self, step: int) -> Tensor:
         """Take step number `step`, and return each term's value."""
-        turn = step * self.world.size + self.world.rank
+        turn = step * self.processes.size + self.processes.rank
         with self.stage("sample"):
             draw, bounds = self.draw(step, turn)
         if self.replay is None:
@@ -111,7 +111,7 @@ class Stepper:
             self.optimizer.backward(losses @ self.shares)
         with self.stage("optimiser"):
             losses = losses.detach()
-            self.world.average([self.optimizer.gradient, losses, *self.terms.buffers()])
+            self.processes.average([self.optimizer.gradient, losses, *self.terms.buffers()])
             self.optimizer.step()
             weights = self.optimizer.weights[: len(self.average_weights)]
             self.average_weights.lerp_(weights, draw.pace)

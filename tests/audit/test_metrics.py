@@ -8,7 +8,7 @@ from sklearn import metrics as sklearn
 
 from dgl_fair.audit import diagnosis, leakage, metrics
 from dgl_fair.audit.verdict import verdict
-from dgl_fair.training.options import Options
+from dgl_fair.options import Options
 
 
 def tally(labels, chosen, groups, classes=2):

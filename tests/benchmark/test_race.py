@@ -8,7 +8,7 @@ import torch
 
 from dgl_fair.benchmark.baseline import BACKBONES, Baseline
 from dgl_fair.benchmark.transport import geomloss, pot
-from dgl_fair.training.options import Options
+from dgl_fair.options import Options
 from tests.helpers import cli
 
 

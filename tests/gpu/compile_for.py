@@ -9,14 +9,14 @@ from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import JITFunction
 
 import dgl_fair
-from dgl_fair.fitting import Fit
+from dgl_fair.distributed.ranks import ProcessGroup
 from dgl_fair.kernels.backend import host_loops
 from dgl_fair.kernels.checks import CHECKS, random_gather
 from dgl_fair.kernels.convolve import convolve, update
 from dgl_fair.nn.backbones import BACKBONES
 from dgl_fair.objectives import sinkhorn_divergence
-from dgl_fair.training.options import Options
-from dgl_fair.training.world import World
+from dgl_fair.options import Options
+from dgl_fair.training.run import Fit
 
 ARCHITECTURE = int(sys.argv[1])
 SHARED_BYTES = {80: 163 * 1024, 90: 227 * 1024}[ARCHITECTURE]
@@ -61,5 +61,5 @@ with host_loops("gpu"):
     settings = [{"backbone": name} for name in BACKBONES] + [{"precision": "bfloat16"}]
     for given, stability in itertools.product(settings, (0, 0.5)):
         options = Options.resolve(hidden=9, fanout=3, stability=stability, device="cpu", **given)
-        Fit(graph, options, World()).training.stepper(0)
+        Fit(graph, options, ProcessGroup()).training.stepper(0)
 print(len(compiled), *sorted(set(compiled.values())))

@@ -6,11 +6,11 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import dgl_fair
-from dgl_fair.fitting import Fit
+from dgl_fair.distributed.ranks import ProcessGroup
 from dgl_fair.kernels.backend import host_loops
+from dgl_fair.options import Options
 from dgl_fair.training import feeds
-from dgl_fair.training.options import Options
-from dgl_fair.training.world import World
+from dgl_fair.training.run import Fit
 from tests.helpers import brief
 
 pytestmark = pytest.mark.gpu
@@ -19,7 +19,7 @@ GRAPH = dgl_fair.generate_graph(120, features=6, mean_degree=6)
 
 def stepper(device, **given):
     options = Options.resolve(hidden=8, fanout=3, batch_size=24, device=device, **given)
-    return Fit(GRAPH, options, World()).training.stepper
+    return Fit(GRAPH, options, ProcessGroup()).training.stepper
 
 
 def losses(device, steps=4, **given):

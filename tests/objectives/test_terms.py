@@ -7,19 +7,19 @@ import torch
 from fairlearn.metrics import MetricFrame, false_positive_rate, true_positive_rate
 from torch.nn.functional import cosine_similarity, one_hot
 
+from dgl_fair.model.inputs import structure
 from dgl_fair.nn.backbones import build_network
 from dgl_fair.nn.layer import Table
 from dgl_fair.nn.network import Output, Shape
+from dgl_fair.objectives.criteria import Rates
 from dgl_fair.objectives.mean_gap import mean_gap
 from dgl_fair.objectives.nifty import Agreement, Views
 from dgl_fair.objectives.penalty import PENALTIES, GroupPenalty, group_pairs
-from dgl_fair.objectives.rates import Rates
 from dgl_fair.objectives.sparsity import Sparsity
 from dgl_fair.objectives.term import Batch
 from dgl_fair.objectives.variance import VariancePrior
 from dgl_fair.objectives.wasserstein import wasserstein
 from dgl_fair.sampling.neighbors import sample_blocks
-from dgl_fair.training.inputs import structure
 
 
 def penalty(name, output, bounds):

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from scipy.stats import chisquare
 
+from dgl_fair.model.inputs import structure
 from dgl_fair.sampling.block import Block
 from dgl_fair.sampling.neighbors import sample_blocks
-from dgl_fair.training.inputs import structure
 
 
 def test_every_subset_is_equally_likely_across_keys_and_across_nodes():

@@ -8,8 +8,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import dgl_fair
-from dgl_fair import model
-from dgl_fair.data import store
+from dgl_fair.graph import store
+from dgl_fair.model import model
 from dgl_fair.training import checkpoints
 
 HERE = Path(__file__).parent

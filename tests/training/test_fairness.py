@@ -7,7 +7,7 @@ import pytest
 
 import dgl_fair
 from dgl_fair import FairNodeClassifier
-from dgl_fair.data.schema import Schema
+from dgl_fair.graph.schema import Schema
 
 
 def report(train, test, **options):

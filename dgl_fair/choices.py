@@ -1,0 +1,61 @@
+"""The methods, backbones and criteria that options can name.
+
+Nothing here imports torch, so that `--help` is instant.
+"""
+
+from typing import Any, NamedTuple
+
+_NO_FAIRNESS = {"penalty": "none", "max_gap": None}
+#: A method is a preset of options.
+METHODS: dict[str, dict[str, Any]] = {
+    "fair": {},
+    "plain": _NO_FAIRNESS | {"lipschitz": "none"},
+    "dfgnn": {
+        "backbone": "mean",
+        "lipschitz": "none",
+        "penalty_weight": 0.9,
+        "epsilon": 0.1,
+        "sparsity": 0.0,
+        "max_gap": None,
+    },
+    "nifty": _NO_FAIRNESS | {"stability": 0.6, "sensitive_input": True},
+    "fairgnn": _NO_FAIRNESS | {"backbone": "gcn", "lipschitz": "none", "adversary": 0.1},
+    "robustgcn": _NO_FAIRNESS | {"backbone": "gaussian", "lipschitz": "none"},
+}
+
+
+class Backbone(NamedTuple):
+    """What the rest of the package must know about a network in `nn/backbones.py`."""
+
+    certifiable: bool = False  #: whether `audit/certificates.py` can bound it
+    draws_random_numbers: bool = False  #: within a step, which a CUDA graph could not replay
+
+
+BACKBONES = {
+    "sage": Backbone(certifiable=True),
+    "gin": Backbone(certifiable=True),
+    "gcn": Backbone(certifiable=True),
+    "jk": Backbone(),
+    "infomax": Backbone(draws_random_numbers=True),
+    "mlp": Backbone(certifiable=True),
+    "mean": Backbone(certifiable=True),
+    "gaussian": Backbone(draws_random_numbers=True),
+}
+
+
+class Criterion(NamedTuple):
+    """A fairness criterion: the groups must get each class equally often among certain nodes."""
+
+    #: Those nodes: `everyone`, the `members` of the class, or the labelled `others`.
+    among: tuple[str, ...]
+    meaning: str  #: completes "the gap in ..."
+
+
+CRITERIA = {
+    "parity": Criterion(("everyone",), "how often the groups get a prediction"),
+    "opportunity": Criterion(("members",), "how often the groups' true cases are found"),
+    "odds": Criterion(
+        ("members", "others"),
+        "how often the groups' true cases are found and their others are mistaken for one",
+    ),
+}

@@ -1,1 +1,0 @@
-"""From tables to graphs: reading, splitting and encoding."""

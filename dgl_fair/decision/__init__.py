@@ -1,0 +1,1 @@
+"""From scores to decisions: calibration, the operating point, the budget and its forecast."""

@@ -1,0 +1,1 @@
+"""Training in several processes: ranks, partitions and DGL's servers."""

@@ -1,0 +1,80 @@
+"""What a trainer holds of a graph while DGL's servers hold the rest."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..encoding.encoding import Encoding
+from ..errors import InputError
+from ..files import PathLike
+from ..graph.schema import Schema
+from ..records import read_record
+from .partitions import ABOUT, FORMAT_VERSION, GRAPH_NAME, NOT_A_TARGET
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RemoteGraph:
+    """Every node's label, group, role and degree. The features and edges stay on the servers."""
+
+    served: Any  #: the `DistGraph`
+    schema: Schema
+    labels: NDArray[np.int32]
+    groups: NDArray[np.int32]
+    roles: NDArray[np.int32]
+    degrees: Tensor
+    encoding: Encoding  #: fitted when the graph was partitioned
+    profile: dict[str, Any]
+
+    @property
+    def target_rows(self) -> NDArray[np.int64]:
+        return np.flatnonzero(self.roles != NOT_A_TARGET)
+
+    @property
+    def digest(self) -> str:
+        return self.profile["sha256"]
+
+
+def connect(folder: PathLike, ip_config: PathLike) -> RemoteGraph:
+    """Join DGL's servers, as DGL's own variables say. With `DGL_ROLE=server`, be one instead."""
+    import dgl
+
+    about = read_record(Path(folder, ABOUT), FORMAT_VERSION, "set of partitions")
+    config = str(Path(folder, f"{GRAPH_NAME}.json"))
+    parts = dgl.distributed.load_partition_book(config, 0)[0].num_partitions()
+    hosts = [line.split()[0] for line in Path(ip_config).read_text().splitlines() if line.strip()]
+    # Servers on one machine would write over each other's shared memory.
+    if not len(hosts) == len(set(hosts)) == parts:
+        raise InputError(
+            f"{ip_config} needs a line for each of the {parts} partitions, each with the address "
+            "of a different machine."
+        )
+    defaults = {
+        "DIST_MODE": "distributed",
+        "NUM_SERVER": 1,
+        "IP_CONFIG": ip_config,
+        "CONF_PATH": config,
+    }
+    for name, value in defaults.items():
+        os.environ.setdefault(f"DGL_{name}", str(value))
+    dgl.distributed.initialize(str(ip_config))
+    served = dgl.distributed.DistGraph(GRAPH_NAME, part_config=config)
+    count = served.num_nodes()
+    labels, groups, roles, degrees = (
+        served.ndata[key][torch.arange(count)].int().numpy() for key in ("y", "s", "role", "degree")
+    )
+    return RemoteGraph(
+        served=served,
+        schema=Schema(**about["schema"]),
+        labels=labels,
+        groups=groups,
+        roles=roles,
+        degrees=torch.from_numpy(degrees).float(),
+        encoding=Encoding(**about["encoding"]),
+        profile=about["profile"],
+    )

@@ -1,0 +1,1 @@
+"""From a graph's columns to the network's inputs, fitted on the training graph."""

@@ -1,0 +1,242 @@
+"""People, their links, their labels and their groups."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError, check_rows
+from ..files import PathLike, atomic_folder
+from .csc import subgraph
+from .features import as_table, take
+from .scaling import scaled_features
+from .schema import MAX_NODES, Schema
+from .splits import test_mask
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """A graph with its node table. Make one with `read_graph`, `open_graph` or `Graph.from_dgl`."""
+
+    #: Typed columns, or a `(nodes, width)` float32 array whose columns `schema` may name.
+    features: pl.DataFrame | NDArray[np.float32]
+    labels: NDArray[np.int32]  #: places in `schema.classes`, -1 where unknown
+    groups: NDArray[np.int32]  #: places in `schema.groups`, -1 where unknown
+    indptr: NDArray[np.int64]
+    indices: NDArray[np.int32]  #: node v hears from `indices[indptr[v] : indptr[v + 1]]`
+    schema: Schema
+    ids: pl.Series | NDArray[Any]
+    #: The rows to train on or to score, where the other nodes are only their surroundings.
+    targets: NDArray[np.int64] | None = None
+    #: Each node's place in `ROLES`, or -1 for none, where the table has a split column.
+    roles: NDArray[np.int32] | None = None
+    #: What a user should know about how the tables were read.
+    notes: tuple[str, ...] = ()
+    verify_store: Callable[[], None] | None = None
+
+    def __post_init__(self) -> None:
+        count, edges = self.num_nodes, len(self.indices)
+        if not 0 < count <= MAX_NODES:
+            raise InputError(f"A graph needs from 1 to {MAX_NODES:,} nodes, not {count:,}.")
+        if any(len(column) != count for column in (self.features, self.labels, self.groups)):
+            raise InputError(f"Features, labels and groups must each have {count:,} rows.")
+        if self.indptr[0] != 0 or self.indptr[-1] != edges or (np.diff(self.indptr) < 0).any():
+            raise InputError("The graph's edge offsets are damaged.")
+        if not self.mapped:
+            self.verify()
+
+    def verify(self) -> None:
+        """Check every index, and a store's checksums. A store is spared this until it is needed."""
+        if self.verify_store is not None:
+            self.verify_store()
+        check_rows(self.indices, self.num_nodes)
+        if self.targets is not None:
+            check_rows(self.targets, self.num_nodes)
+
+    def __repr__(self) -> str:
+        scored = "" if self.targets is None else f", {len(self.targets):,} of them targets"
+        return (
+            f"Graph({self.num_nodes:,} nodes{scored}, {self.num_edges:,} edges, "
+            f"{self.features.shape[1]} feature columns)"
+        )
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def num_edges(self) -> int:
+        """An undirected edge counts once."""
+        return len(self.indices) // (1 if self.schema.directed else 2)
+
+    @property
+    def target_rows(self) -> NDArray[np.int64]:
+        return np.arange(self.num_nodes) if self.targets is None else self.targets
+
+    @property
+    def mapped(self) -> bool:
+        """Whether it lives in files, as what is made of it then does."""
+        return isinstance(self.indices, np.memmap)
+
+    @cached_property
+    def digest(self) -> str:
+        """A SHA-256 of the edges, labels, groups and features, whatever files they came from."""
+        digest = hashlib.sha256()
+        for part in (self.indptr, self.indices, self.labels, self.groups):
+            digest.update(np.ascontiguousarray(part).data)
+        if isinstance(self.features, np.ndarray):
+            digest.update(np.ascontiguousarray(self.features).data)
+            return digest.hexdigest()
+        for cells in self.features:
+            if cells.dtype.is_temporal():
+                digest.update(cells.dt.epoch("s").cast(float).to_numpy().data)
+            elif cells.dtype.is_numeric():
+                digest.update(cells.cast(float).to_numpy().data)
+            else:
+                digest.update(cells.cast(str).fill_null("").str.join("\0")[0].encode())
+        return digest.hexdigest()
+
+    def split(
+        self, test_size: float = 0.5, *, seed: int = 0, kind: str = "inductive"
+    ) -> tuple[Graph, Graph]:
+        """A training graph and a test graph, stratified by label and group.
+
+        Where the table has a split column, that decides instead of `test_size` and `seed`.
+
+        Args:
+            kind: `inductive` gives two graphs with no node or edge in common. `attached` trains
+                alike, but scores the test nodes with all their edges. `transductive` also lets
+                training see the test nodes' features and edges, though never their labels.
+        """
+        return self.divide(test_mask(self, test_size, seed), kind)
+
+    def divide(self, test: NDArray[np.bool_], kind: str) -> tuple[Graph, Graph]:
+        """The two sides of a split whose test nodes are given."""
+        if test.all() or not test.any():
+            side = "training" if test.all() else "test"
+            raise InputError(f"The split leaves no {side} node among the graph's {len(test):,}.")
+        train_rows, test_rows = np.flatnonzero(~test), np.flatnonzero(test)
+        if kind == "inductive":
+            return self.subgraph(train_rows), self.subgraph(test_rows)
+        if kind == "attached":
+            return self.subgraph(train_rows), replace(self, targets=test_rows)
+        if kind == "transductive":
+            hidden = np.where(test, np.int32(-1), self.labels)
+            return replace(self, labels=hidden, targets=train_rows), replace(
+                self, targets=test_rows
+            )
+        raise InputError(f"The split must be inductive, attached or transductive, not {kind!r}.")
+
+    def subgraph(self, rows: NDArray[np.int64]) -> Graph:
+        """The ascending `rows` and the edges among them."""
+        self.verify()
+        features = take(self.features, rows, spill=self.mapped)
+        if self.schema.similarity is None:
+            indptr, indices = subgraph(self.indptr, self.indices, rows, spill=self.mapped)
+        else:
+            from .similarity import similarity_graph
+
+            indptr, indices = similarity_graph(
+                as_table(features, self.schema.features), self.schema.similarity
+            )
+        return replace(
+            self,
+            features=features,
+            labels=self.labels[rows],
+            groups=self.groups[rows],
+            indptr=indptr,
+            indices=indices,
+            ids=self.ids[rows],
+            targets=None if self.targets is None else np.flatnonzero(np.isin(rows, self.targets)),
+            roles=None if self.roles is None else self.roles[rows],
+        )
+
+    def only(self, ids: Any) -> Graph:
+        """The same graph with these nodes as its targets, in the order given."""
+        from .ids import find_ids
+
+        return replace(self, targets=find_ids(self.ids, ids))
+
+    def aligned(self, schema: Schema) -> Graph:
+        """The same graph, with labels and groups numbered as in a model's schema.
+
+        Groups that the model has not seen come after its own.
+        """
+        mine = self.schema
+        if (mine.classes, mine.groups) == (schema.classes, schema.groups):
+            return self
+        if unseen := [value for value in mine.classes if _place(value, schema.classes) < 0]:
+            raise InputError(
+                f"The label {mine.label!r} has the value {unseen[0]!r}, but the model knows only "
+                f"{schema.classes}. If it means that there is no label, pass it as --unlabeled."
+            )
+        groups = schema.groups + [name for name in mine.groups if _place(name, schema.groups) < 0]
+        return replace(
+            self,
+            labels=_renumber(self.labels, mine.classes, schema.classes),
+            groups=_renumber(self.groups, mine.groups, groups),
+            schema=replace(mine, classes=schema.classes, groups=groups),
+        )
+
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
+        """Write a store, which `dgl_fair.open_graph` opens at once however large it is."""
+        from .store import check_replaceable, write_store
+
+        check_replaceable(folder, overwrite)
+        self.verify()
+        with atomic_folder(folder) as scratch:
+            write_store(self, scratch)
+
+    @classmethod
+    def from_dgl(
+        cls, g: Any, *, features: str, label: str | None = None, sensitive: str | None = None
+    ) -> Graph:
+        """Wrap a homogeneous DGL graph, with its edges as they are. Float32 features are shared.
+
+        The names are keys of `g.ndata`. Labels and groups are whole numbers, with -1 for unknown.
+        """
+        from .dgl_graphs import from_dgl
+
+        return cls(**from_dgl(g, features, label, sensitive))
+
+    def to_dgl(self) -> Any:
+        """A DGL graph with `x`, `y` and `s` in its `ndata`. Array features are shared.
+
+        A table's columns are encoded on this graph alone, so to keep a test graph out of the
+        scaling, call this on the training graph.
+        """
+        from .dgl_graphs import to_dgl
+
+        self.verify()
+        values = scaled_features(self.features, self.schema, self.target_rows)
+        return to_dgl(self.indptr, self.indices, values, self.labels, self.groups)
+
+
+def open_graph(folder: PathLike) -> Graph:
+    """Open what `Graph.save` or `dgl-fair prepare` wrote, without reading it.
+
+    A large store's checksums are verified when it is first used as a whole.
+    """
+    from .store import read_store
+
+    return Graph(**read_store(folder))
+
+
+def _place(value: Any, values: list[Any]) -> int:
+    for place, other in enumerate(values):
+        if value == other or str(value).casefold() == str(other).casefold():
+            return place
+    return -1
+
+
+def _renumber(codes: NDArray[np.int32], old: list[Any], new: list[Any]) -> NDArray[np.int32]:
+    return np.array([*(_place(value, new) for value in old), -1], np.int32)[codes]

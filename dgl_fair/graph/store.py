@@ -1,0 +1,95 @@
+"""A graph on disk, as arrays that are mapped instead of read."""
+
+import mmap
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..errors import InputError
+from ..files import PathLike, check_unused
+from ..records import read_record, write_record
+from .frames import map_frame, write_frame
+from .schema import Schema
+
+FORMAT_VERSION = 1
+_ABOUT = "store.json"
+_PARTS = ("features", "labels", "groups", "indptr", "indices", "ids", "targets", "roles")
+_VERIFIED_AT_ONCE = 1 << 26  # bytes
+
+
+def check_replaceable(folder: PathLike, overwrite: bool) -> None:
+    """A store takes the place of its whole folder, so that folder must hold nothing else."""
+    check_unused(folder, overwrite)
+    known = {_ABOUT, "partitions", *(f"{n}.{kind}" for n in _PARTS for kind in ("npy", "arrow"))}
+    known = known if Path(folder, _ABOUT).exists() else set()
+    if others := [path.name for path in Path(folder).glob("*") if path.name not in known]:
+        raise InputError(f"{folder} holds {others[0]}, which is no part of a store. Move it first.")
+
+
+def write_store(graph: Any, folder: Path) -> None:
+    """Write the arrays, the schema and the notes of a `Graph` into an empty folder."""
+
+    def write(name: str) -> tuple[str, dict[str, int]]:
+        part = getattr(graph, name)
+        path = folder / f"{name}.{'npy' if isinstance(part, np.ndarray) else 'arrow'}"
+        with path.open("wb") as file:
+            if isinstance(part, np.ndarray):
+                np.save(file, part, allow_pickle=False)
+            else:
+                write_frame(pl.DataFrame(part), file)
+        return path.name, {"bytes": path.stat().st_size, "crc32": _checksum(path)}
+
+    with ThreadPoolExecutor(2) as pool:
+        files = dict(pool.map(write, [n for n in _PARTS if getattr(graph, n) is not None]))
+    about = {"schema": asdict(graph.schema), "notes": graph.notes, "files": files}
+    write_record(folder / _ABOUT, FORMAT_VERSION, about)
+
+
+def read_store(folder: PathLike) -> dict[str, Any]:
+    """The fields of the `Graph` in a store, mapped instead of read."""
+    folder = Path(folder)
+    about = read_record(folder / _ABOUT, FORMAT_VERSION, "store")
+    files = {folder / name: facts for name, facts in about["files"].items()}
+
+    def damaged(path: Path) -> InputError:
+        return InputError(f"{path} is missing, altered or cut short. Prepare the store again.")
+
+    @cache
+    def verify() -> None:
+        for path, facts in files.items():
+            if _checksum(path) != facts["crc32"]:
+                raise damaged(path)
+
+    for path, facts in files.items():
+        if not path.is_file() or path.stat().st_size != facts["bytes"]:
+            raise damaged(path)
+    if sum(facts["bytes"] for facts in files.values()) <= _VERIFIED_AT_ONCE:
+        verify()
+    parts: dict[str, Any] = {}
+    for path in files:
+        try:
+            parts[path.stem] = _mapped(path)
+        except (ValueError, OSError) as error:
+            raise damaged(path) from error
+    if isinstance(parts["ids"], pl.DataFrame):
+        parts["ids"] = parts["ids"].to_series()
+    schema = Schema(**about["schema"])
+    return parts | {"schema": schema, "notes": tuple(about["notes"]), "verify_store": verify}
+
+
+def _mapped(path: Path) -> Any:
+    if path.suffix == ".npy":
+        return np.load(path, mmap_mode="c")  # torch wants writable memory; the file never changes
+    with path.open("rb") as file:
+        return map_frame(file)
+
+
+def _checksum(path: Path) -> int:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as pages:
+        return zlib.crc32(pages)

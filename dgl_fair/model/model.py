@@ -1,0 +1,98 @@
+"""A trained model: what it computes, and how it is stored."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..decision.decision import Decision
+from ..devices import choose_device, memory_advice
+from ..encoding.encoding import Encoding
+from ..files import PathLike, atomic, write_json
+from ..graph.graph import Graph
+from ..graph.schema import Schema
+from ..kernels.memory import release
+from ..nn.backbones import build_network
+from ..nn.network import Network, Output, Shape
+from ..options import Options
+from ..records import Record, read_record, sealed
+from .inference import infer_where_it_fits
+from .inputs import Surroundings, surroundings
+
+FORMAT_VERSION = 1
+ABOUT, _WEIGHTS = "model.json", "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Model:
+    options: Options
+    schema: Schema
+    encoding: Encoding
+    network: Network
+    decision: Decision
+    #: Summaries of the training graph, which later graphs are compared with.
+    profile: dict[str, Any]
+    #: False where training was stopped by a signal before its end.
+    finished: bool = True
+    #: The gap to expect on new people. Models of format version 1 have none.
+    forecast: dict[str, Any] | None = None
+
+    def surroundings(self, graph: Graph) -> Surroundings:
+        if self.encoding.groups:  # whatever its labels are
+            graph = graph.aligned(replace(self.schema, classes=graph.schema.classes))
+        return surroundings(graph, self.encoding, self.options.fanouts)
+
+    def outputs(self, given: Surroundings) -> Iterator[Output]:
+        """Exact outputs for a graph's targets, chunk by chunk."""
+        with memory_advice():
+            yield from infer_where_it_fits(self.network, given.blocks, given.table)
+        release()
+
+    def logits(self, given: Surroundings) -> Tensor:
+        outputs = self.outputs(given)
+        return torch.cat([self.decision.logits(output.embedding[0].cpu()) for output in outputs])
+
+    def decide(self, logits: Tensor) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        """Each class's probability, and the class that is chosen."""
+        return logits.double().softmax(1).numpy(), self.decision.choose(logits).numpy()
+
+    def files(self) -> tuple[Record, bytes]:
+        tensors = {f"network.{name}": value for name, value in self.network.state_dict().items()}
+        tensors |= {f"decision.{name}": value for name, value in self.decision._asdict().items()}
+        weights = safetensors.torch.save(
+            {name: value.to("cpu", copy=True).contiguous() for name, value in tensors.items()}
+        )
+        about = {
+            "options": self.options.to_dict(),
+            "schema": asdict(self.schema),
+            "encoding": asdict(self.encoding),
+            "shape": asdict(self.network.shape),
+            "profile": self.profile,
+        }
+        return sealed(FORMAT_VERSION, about, weights), weights
+
+    def save(self, folder: PathLike) -> None:
+        about, weights = self.files()
+        # Neither file takes its place until both are written.
+        with atomic(Path(folder, _WEIGHTS)) as scratch:
+            scratch.write_bytes(weights)
+            write_json(Path(folder, ABOUT), about)
+
+    @classmethod
+    def load(cls, folder: PathLike, device: str) -> "Model":
+        about = read_record(Path(folder, ABOUT), FORMAT_VERSION, "model", Path(folder, _WEIGHTS))
+        tensors = safetensors.torch.load(Path(folder, _WEIGHTS).read_bytes())
+        options = Options(**about["options"] | {"device": device})
+        with torch.random.fork_rng(devices=[]):
+            network = build_network(options.backbone, Shape(**about["shape"]))
+        network.load_state_dict({name: tensors[f"network.{name}"] for name in network.state_dict()})
+        network.eval().requires_grad_(False).to(choose_device(device))
+        decision = Decision(*(tensors[f"decision.{name}"] for name in Decision._fields))
+        schema, encoding = Schema(**about["schema"]), Encoding(**about["encoding"])
+        return cls(options, schema, encoding, network, decision, about["profile"])

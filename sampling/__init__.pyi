@@ -1,0 +1,1 @@
+from .dgl_samplers import NeighborSampler as NeighborSampler
