@@ -98,7 +98,7 @@ def read_graph(
     )
 
     roles = read_roles(table[split_column]) if split_column else None
-    matrix = packed(features)
+    matrix = packed(features) if features.width else np.empty((len(table), 0), np.float32)
     del table
     if schema.similarity is None:
         del features
@@ -176,11 +176,6 @@ def _infer_features(table: pl.DataFrame, schema: Schema, notes: list[str]) -> pl
             notes.append(f"Column {cells.name!r} looks like an id, so it is not a feature.")
         else:
             columns.append(typed)
-    if not columns:
-        raise InputError(
-            "The node table has no feature besides the id, the label and the sensitive attribute. "
-            + " ".join(notes)
-        )
     return pl.DataFrame(columns)
 
 

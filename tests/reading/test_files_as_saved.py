@@ -4,9 +4,9 @@ import gzip
 
 import polars as pl
 import pytest
-from dgl_fair.data import text
 
 import dgl_fair
+from dgl_fair.reading import text
 from tests.helpers import frames, read
 
 PEOPLE, LINKS = frames()

@@ -85,6 +85,13 @@ def test_a_column_of_many_values_adds_few_inputs():
     assert Encoding.fit(graph).sources.count("city") == 64
 
 
+def test_a_table_without_features_is_read_and_only_training_refuses_it():
+    graph = read(PEOPLE["id", "label", "group"], LINKS[:0])
+    assert graph.features.shape == (200, 0)
+    with pytest.raises(InputError, match="No feature is left"):
+        Encoding.fit(graph)
+
+
 def test_timestamps_keep_their_differences():
     people = PEOPLE.select("id", "label", "group", time=1.7e9 + pl.col("income") / 100)
     encoding = Encoding.fit(graph := read(people, LINKS))
@@ -109,7 +116,6 @@ def test_timestamps_keep_their_differences():
         (PEOPLE, {"positive": "maybe"}, "--positive must name one of two classes"),
         (PEOPLE, {"split_column": "city"}, "train, validation or test"),
         (PEOPLE, {"similarity": 0.5}, "either an edge table"),
-        (PEOPLE["id", "label", "group"], {}, "has no feature"),
         (PEOPLE[:0], {}, "has no rows"),
         ([1, 2], {}, "must be a path or a frame"),
     ],
