@@ -1,9 +1,10 @@
 """The networks that `backbone=` names."""
 
 from functools import reduce
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from .gaussian import GaussianConv
 from .gcn import GCNConv
@@ -31,63 +32,50 @@ class GaussianNetwork(Network):
 
     def embed(self, states: list[Tensor]) -> Tensor:
         mean, variance = states[-1].chunk(2, dim=-1)
-        return mean + torch.randn_like(mean) * (variance + 1e-8).sqrt() if self.training else mean
+        if not self.training:
+            return mean
+        noise = torch.empty_like(mean).normal_(generator=self.generator_on(mean.device))
+        return mean + noise * (variance + 1e-8).sqrt()
 
 
 def _with_relu(kind: type[SAGEConv | LinearLayer]) -> MakeLayer:
-    return lambda shape, _, width: kind(width, shape.hidden, lipschitz=shape.lipschitz, relu=True)
+    def make(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
+        return kind(in_feats, shape.hidden, relu=True, **options)
+
+    return make
 
 
-def _gin(shape: Shape, index: int, width: int) -> Layer:
+def _gin(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
     scale = 1 / max(shape.mean_degree, 1)
-    return GINConv(width, shape.hidden, lipschitz=shape.lipschitz, relu=True, neighbor_scale=scale)
+    return GINConv(in_feats, shape.hidden, relu=True, neighbor_scale=scale, **options)
 
 
-def _mean(shape: Shape, index: int, width: int) -> Layer:
-    fanout = shape.fanouts[index]
-    return MeanConv(width, shape.hidden, lipschitz=shape.lipschitz, relu=True, fanout=fanout)
+def _mean(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
+    return MeanConv(in_feats, shape.hidden, relu=True, fanout=shape.fanouts[index], **options)
 
 
-def _prelu(shape: Shape, index: int, width: int) -> Layer:
-    return PReLUConv(width, shape.hidden, lipschitz=shape.lipschitz)
+def _prelu(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
+    return PReLUConv(in_feats, shape.hidden, **options)
 
 
-def _gaussian(shape: Shape, index: int, width: int) -> Layer:
-    return GaussianConv(width, shape.hidden, lipschitz=shape.lipschitz, first=index == 0)
+def _gaussian(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
+    return GaussianConv(in_feats, shape.hidden, first=index == 0, **options)
 
 
-def sage(shape: Shape) -> Network:
-    return Network(shape, _with_relu(SAGEConv))
+#: The kind of network and its layers, for each key of `choices.BACKBONES`.
+_NETWORKS: dict[str, tuple[type[Network], MakeLayer]] = {
+    "sage": (Network, _with_relu(SAGEConv)),
+    "gin": (Network, _gin),
+    "gcn": (Network, _with_relu(GCNConv)),
+    "jk": (JumpingKnowledge, _with_relu(GCNConv)),
+    "infomax": (Network, _prelu),
+    "mlp": (Network, _with_relu(LinearLayer)),
+    "mean": (Network, _mean),
+    "gaussian": (GaussianNetwork, _gaussian),
+}
 
 
-def gin(shape: Shape) -> Network:
-    return Network(shape, _gin)
-
-
-def gcn(shape: Shape) -> Network:
-    return Network(shape, _with_relu(GCNConv))
-
-
-def jk(shape: Shape) -> Network:
-    return JumpingKnowledge(shape, _with_relu(GCNConv))
-
-
-def infomax(shape: Shape) -> Network:
-    return Network(shape, _prelu)
-
-
-def mlp(shape: Shape) -> Network:
-    return Network(shape, _with_relu(LinearLayer))
-
-
-def mean(shape: Shape) -> Network:
-    return Network(shape, _mean)
-
-
-def gaussian(shape: Shape) -> Network:
-    return GaussianNetwork(shape, _gaussian)
-
-
-def build_network(backbone: str, shape: Shape) -> Network:
-    """Call the function above that a key of `choices.BACKBONES` names."""
-    return globals()[backbone](shape)
+def build_network(backbone: str, shape: Shape, generator: Generator | None = None) -> Network:
+    """The named network. Given a host `generator`, it never draws on torch's global one."""
+    kind, make_layer = _NETWORKS[backbone]
+    return kind(shape, make_layer, generator)

@@ -1,5 +1,5 @@
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 from torch.nn.functional import elu
 
 from ..kernels.convolve import convolve
@@ -16,10 +16,21 @@ class GaussianConv(Layer):
     `first` layer makes both from plain features.
     """
 
-    def __init__(self, in_feats: int, out_feats: int, *, lipschitz: str, first: bool) -> None:
+    def __init__(
+        self,
+        in_feats: int,
+        out_feats: int,
+        *,
+        lipschitz: str,
+        first: bool,
+        generator: Generator | None = None,
+    ) -> None:
         super().__init__(out_feats, lipschitz, relu=False)
-        self.mean_weight = Weight(in_feats, out_feats, normalized=lipschitz != "none")
-        self.variance_weight = Weight(in_feats, out_feats, normalized=lipschitz != "none")
+        normalized = lipschitz != "none"
+        self.mean_weight = Weight(in_feats, out_feats, normalized=normalized, generator=generator)
+        self.variance_weight = Weight(
+            in_feats, out_feats, normalized=normalized, generator=generator
+        )
         self.variance_bias = nn.Parameter(torch.zeros(out_feats))
         self.first = first
 

@@ -13,6 +13,15 @@ class GCNConv(LinearLayer):
         h'(v) = act(sum of h(u) ÷ √((d(u) + 1)(d(v) + 1)) over v and its neighbours u · W + b)
 
     d is the in-degree in the whole graph, and a sampled sum is scaled by d(v) ÷ sample size.
+
+    Call it as `conv(block, h)`, from `(num_src, in_feats)` to `(num_dst, out_feats)`.
+
+    Args:
+        in_feats: The width of the input features.
+        out_feats: The width of the output.
+        lipschitz: Unless `none`, W is divided by its spectral norm.
+        relu: Whether to apply a ReLU, which is free here.
+        generator: Draws the initial weights. By default torch's global generator does.
     """
 
     def mix(self, block: Block, table: Table) -> Gather:

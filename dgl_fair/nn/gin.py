@@ -1,5 +1,5 @@
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
 from ..kernels.convolve import convolve, update
 from ..kernels.gather import Gather
@@ -16,10 +16,15 @@ class GINConv(Layer):
 
     A sampled sum is scaled by degree ÷ sample size, where the block knows the degrees.
 
+    Call it as `conv(block, h)`, from `(num_src, in_feats)` to `(num_dst, out_feats)`.
+
     Args:
+        in_feats: The width of the input features.
+        out_feats: The width of the output.
         lipschitz: Unless `none`, both weights are divided by their spectral norm.
         relu: Whether to apply a ReLU, which is free here.
         neighbor_scale: A constant, such as 1 ÷ the mean degree, that keeps sums in range.
+        generator: Draws the initial weights. By default torch's global generator does.
     """
 
     def __init__(
@@ -30,11 +35,13 @@ class GINConv(Layer):
         lipschitz: str = "self",
         relu: bool = False,
         neighbor_scale: float = 1.0,
+        generator: Generator | None = None,
     ) -> None:
         super().__init__(out_feats, lipschitz, relu)
-        self.inner_weight = Weight(in_feats, out_feats, normalized=lipschitz != "none")
+        normalized = lipschitz != "none"
+        self.inner_weight = Weight(in_feats, out_feats, normalized=normalized, generator=generator)
         self.inner_bias = nn.Parameter(torch.zeros(out_feats))
-        self.weight = Weight(out_feats, out_feats, normalized=lipschitz != "none")
+        self.weight = Weight(out_feats, out_feats, normalized=normalized, generator=generator)
         self.neighbor_scale = neighbor_scale
 
     def input_weights(self) -> list[Weight]:

@@ -1,11 +1,11 @@
 """A stack of layers and a linear head."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
 from ..sampling.block import Block
 from .layer import Layer, Table
@@ -34,8 +34,9 @@ class Output(NamedTuple):
     logits: Tensor
 
 
-#: Makes layer number `index` with `in_feats` inputs.
-MakeLayer = Callable[[Shape, int, int], Layer]
+class MakeLayer(Protocol):
+    def __call__(self, shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
+        """Layer number `index`. The options are `lipschitz` and `generator`."""
 
 
 def head_logits(embedding: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -44,12 +45,26 @@ def head_logits(embedding: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 class Network(nn.Module):
-    def __init__(self, shape: Shape, make_layer: MakeLayer) -> None:
+    """Layers and a head, from sampled blocks to logits.
+
+    Args:
+        shape: The sizes.
+        make_layer: Makes each layer.
+        generator: A host generator, for the initial weights and for the draws of training, such as
+            dropout. By default torch's global generator is used.
+    """
+
+    def __init__(self, shape: Shape, make_layer: MakeLayer, generator: Generator | None) -> None:
         super().__init__()
-        self.shape = shape
+        self.shape, self.generator = shape, generator
         widths = [shape.width] + [shape.hidden] * (len(shape.fanouts) - 1)
-        self.layers: Any = nn.ModuleList(make_layer(shape, *pair) for pair in enumerate(widths))
-        self.head = Weight(shape.hidden, shape.classes, normalized=shape.lipschitz == "all")
+        self.layers: Any = nn.ModuleList(
+            make_layer(shape, index, width, lipschitz=shape.lipschitz, generator=generator)
+            for index, width in enumerate(widths)
+        )
+        self.head = Weight(
+            shape.hidden, shape.classes, normalized=shape.lipschitz == "all", generator=generator
+        )
         self.bias = nn.Parameter(torch.zeros(shape.classes))
 
     def represent(self, state: Tensor) -> Tensor:
@@ -74,8 +89,19 @@ class Network(nn.Module):
         return Output(states, [self.represent(state) for state in states], embedding, logits)
 
     def _drop(self, state: Tensor) -> Tensor:
-        share = self.shape.dropout
-        return nn.functional.dropout(state, share) if share and self.training else state
+        if not (self.training and self.shape.dropout):
+            return state
+        kept = 1 - self.shape.dropout
+        mask = torch.empty_like(state).bernoulli_(kept, generator=self.generator_on(state.device))
+        return state * mask.div_(kept)
+
+    def generator_on(self, device: torch.device) -> Generator | None:
+        """The generator for one draw on `device`. Off the host, it is seeded from the host's."""
+        if self.generator is None or device.type == "cpu":
+            return self.generator
+        return Generator(device).manual_seed(
+            int(torch.randint(2**62, (), generator=self.generator))
+        )
 
 
 class _Tap(torch.autograd.Function):

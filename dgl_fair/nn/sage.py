@@ -1,5 +1,5 @@
 import torch
-from torch import Tensor
+from torch import Generator, Tensor
 
 from ..kernels.convolve import convolve
 from ..kernels.gather import Gather
@@ -13,17 +13,32 @@ class SAGEConv(Layer):
 
         h'(v) = act(h(v) · W_self ÷ σ(W_self) + mean of h(u) over neighbours u · W_neighbor + b)
 
+    Call it as `conv(block, h)`, from `(num_src, in_feats)` to `(num_dst, out_feats)`.
+
     Args:
+        in_feats: The width of the input features.
+        out_feats: The width of the output.
         lipschitz: Which weights are divided by their spectral norm: `self`, `all` or `none`.
         relu: Whether to apply a ReLU, which is free here.
+        generator: Draws the initial weights. By default torch's global generator does.
     """
 
     def __init__(
-        self, in_feats: int, out_feats: int, *, lipschitz: str = "self", relu: bool = False
+        self,
+        in_feats: int,
+        out_feats: int,
+        *,
+        lipschitz: str = "self",
+        relu: bool = False,
+        generator: Generator | None = None,
     ) -> None:
         super().__init__(out_feats, lipschitz, relu)
-        self.self_weight = Weight(in_feats, out_feats, normalized=lipschitz != "none")
-        self.neighbor_weight = Weight(in_feats, out_feats, normalized=lipschitz == "all")
+        self.self_weight = Weight(
+            in_feats, out_feats, normalized=lipschitz != "none", generator=generator
+        )
+        self.neighbor_weight = Weight(
+            in_feats, out_feats, normalized=lipschitz == "all", generator=generator
+        )
 
     def mix(self, block: Block, table: Table) -> Gather:
         return table.gather(block, concat=True)

@@ -1,7 +1,7 @@
-"""A weight matrix that may be Lipschitz-normalised."""
+"""Weight matrices, whose initial values come from a given generator."""
 
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
 from ..kernels.normalize import normalize
 
@@ -15,10 +15,13 @@ class Weight(nn.Module):
 
     right: Tensor
 
-    def __init__(self, in_feats: int, out_feats: int, *, normalized: bool) -> None:
+    def __init__(
+        self, in_feats: int, out_feats: int, *, normalized: bool, generator: Generator | None = None
+    ) -> None:
         super().__init__()
         self.normalized = normalized
-        self.matrix = nn.Parameter(nn.init.xavier_uniform_(torch.empty(in_feats, out_feats)))
+        self.matrix = nn.Parameter(torch.empty(in_feats, out_feats))
+        nn.init.xavier_uniform_(self.matrix, generator=generator)
         if normalized:
             top = torch.linalg.svd(self.matrix.detach(), full_matrices=False).Vh[0]
             self.register_buffer("right", top.contiguous().clone())
@@ -29,6 +32,21 @@ class Weight(nn.Module):
         if self.training:
             return normalize(self.matrix, self.right)
         return self.matrix / spectral_norm(self.matrix)
+
+
+class SeededLinear(nn.Linear):
+    """torch's linear layer, with the same initial distribution but drawn from `generator`."""
+
+    def __init__(
+        self, in_feats: int, out_feats: int, *, bias: bool = True, generator: Generator | None
+    ) -> None:
+        super().__init__(in_feats, out_feats, bias)
+        bound = in_feats**-0.5
+        for parameter in self.parameters():
+            nn.init.uniform_(parameter, -bound, bound, generator=generator)
+
+    def reset_parameters(self) -> None:
+        """Keep torch's constructor from drawing on the global generator."""
 
 
 def spectral_norm(matrix: Tensor) -> Tensor:

@@ -9,11 +9,11 @@ from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import JITFunction
 
 import dgl_fair
+from dgl_fair.choices import BACKBONES
 from dgl_fair.distributed.ranks import ProcessGroup
 from dgl_fair.kernels.backend import host_loops
 from dgl_fair.kernels.checks import CHECKS, random_gather
 from dgl_fair.kernels.convolve import convolve, update
-from dgl_fair.nn.backbones import BACKBONES
 from dgl_fair.objectives import sinkhorn_divergence
 from dgl_fair.options import Options
 from dgl_fair.training.run import Fit
