@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A file, column, value or option is wrong. The message names it and says what to do."""
 
 
+class NotFittedError(InputError, AttributeError):
+    """A classifier was used before `fit`. As an `AttributeError` it lets `hasattr` answer False."""
+
+
 class DataWarning(UserWarning):
     """The tables were read, but in a way that changes results and may not be what was meant."""
 

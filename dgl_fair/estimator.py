@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
+import inspect
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,13 +12,13 @@ from numpy.typing import NDArray
 
 from .distributed.ranks import ProcessGroup
 from .distributed.servers import RemoteGraph
-from .errors import InputError
+from .errors import InputError, ModelWarning, NotFittedError
 from .files import PathLike, check_unused, write_table
 from .graph.graph import Graph
 from .graph.schema import Schema
 from .kernels.pages import allocate
 from .model.model import Model
-from .options import Options
+from .options import Options, describe_options, takes_fields_of
 from .training.interruption import deferred_signals
 from .training.loop import Row
 from .training.run import Callback, Fit
@@ -29,14 +30,22 @@ if TYPE_CHECKING:
     from .model.explanation import Explanation
 
 HISTORY = "history.csv"
+_UNFINISHED = (
+    "This model is unfinished: its training was stopped early. Go on with --resume (resume=True "
+    "in Python), or train it again."
+)
 
 
 class FairNodeClassifier:
     """A graph neural network that is trained to treat groups alike.
 
-    Takes any of `Options` as keywords: `FairNodeClassifier(backbone="gin", max_gap=0.05)`.
+    `method` is a preset that the other options override, so the defaults below are those of the
+    method `fair`: `FairNodeClassifier(backbone="gin", max_gap=0.05).fit(graph)`.
     """
 
+    __doc__ = f"{inspect.cleandoc(__doc__ or '')}\n\n{describe_options()}"
+
+    @takes_fields_of(Options)
     def __init__(self, **options: Any) -> None:
         self.options = Options.resolve(**options)
         self._model: Model | None = None
@@ -48,13 +57,36 @@ class FairNodeClassifier:
         return f"FairNodeClassifier({shown})"
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Every option, with the method's preset filled in."""
-        return {option.name: getattr(self.options, option.name) for option in fields(Options)}
+        """Every option, with the method's preset filled in.
+
+        Args:
+            deep: Passed by scikit-learn. No option is an estimator, so it changes nothing.
+
+        Returns:
+            Each option's value, by its name.
+        """
+        return dict(vars(self.options))
 
     def set_params(self, **options: Any) -> FairNodeClassifier:
-        """Change options for the next `fit`. Those still at the preset follow a new `method`."""
-        self.options = Options.resolve(**self._overrides() | options)
+        """Change options for the next `fit`. Those still at the preset follow a new `method`.
+
+        Args:
+            options: Any of the constructor's keywords.
+
+        Returns:
+            This classifier.
+        """
+        kept = self._overrides()
+        ratio_removed = self.options.min_ratio and options.get("min_ratio", True) is None
+        if ratio_removed and kept["max_gap"] is None:
+            del kept["max_gap"]  # the ratio stood in for the preset's gap, which now returns
+        self.options = Options.resolve(**kept | options)
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=False), classifier_tags=ClassifierTags())
 
     def __sklearn_clone__(self) -> FairNodeClassifier:
         return FairNodeClassifier(**self.get_params())
@@ -80,11 +112,16 @@ class FairNodeClassifier:
         Where torch.distributed is initialised, all its ranks train one model together.
 
         Args:
+            graph: The training graph, with a label and, for any fairness term, groups.
             callback: Gets each epoch's row of the history, and may return True to stop training.
                 Within it, `predict` and `evaluate` use the model as it then is.
             progress: Whether to show a bar on standard error.
             checkpoint: A folder in which to keep the run's state as it goes.
             resume: Whether to go on from that state, to the result of an uninterrupted run.
+
+        Returns:
+            This classifier, trained. It warns with a `ModelWarning` if its forecast cannot promise
+            the budget.
         """
         graph = graph if isinstance(graph, RemoteGraph) else _checked(graph)
         self._fit = Fit(graph, self.options, ProcessGroup.current(), checkpoint, resume)
@@ -99,10 +136,11 @@ class FairNodeClassifier:
 
     @property
     def model(self) -> Model:
+        """The trained network with its encoding and its head. It is not a stable interface."""
         if self._fit is not None:
             return self._fit.model(best=False)
         if self._model is None:
-            raise InputError("This classifier is not trained yet. Call fit, or dgl_fair.load.")
+            raise NotFittedError("This classifier is not trained yet. Call fit, or dgl_fair.load.")
         return self._model
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -131,10 +169,19 @@ class FairNodeClassifier:
         return pl.DataFrame(self._history, infer_schema_length=None)
 
     def predict(self, graph: Graph, *, only: Any = None) -> pl.DataFrame:
-        """`id`, `score` and `prediction`, in the order of the node table or of the ids `only`."""
+        """Score the nodes of a graph, which needs no label.
+
+        Args:
+            graph: The nodes to score, with the people whom they link to.
+            only: The ids to score, or a boolean mask of the nodes. By default all.
+
+        Returns:
+            A Polars frame of `id`, `score` and `prediction`, in the order of the node table or of
+            `only`. With more than two classes, each also has a column `score_<class>`.
+        """
         import polars as pl
 
-        graph, model = _checked(graph, only), self.model
+        graph, model = _checked(graph, only), self._model_to_use()
         scores, chosen = model.decide(model.logits(model.surroundings(graph)))
         classes = model.schema.classes
         binary = len(classes) == 2
@@ -148,13 +195,29 @@ class FairNodeClassifier:
         )
 
     def predict_proba(self, graph: Graph, *, only: Any = None) -> NDArray[np.float64]:
-        """`(nodes, classes)` calibrated probabilities."""
-        model = self.model
+        """Each class's calibrated probability.
+
+        Args:
+            graph: The nodes to score, with the people whom they link to.
+            only: The ids to score, or a boolean mask of the nodes. By default all.
+
+        Returns:
+            A `(nodes, classes)` array, with its columns in the order of `classes_`.
+        """
+        model = self._model_to_use()
         return model.decide(model.logits(model.surroundings(_checked(graph, only))))[0]
 
     def embed(self, graph: Graph, *, only: Any = None) -> NDArray[np.float32]:
-        """`(nodes, hidden)`: the representation that the scores are a linear function of."""
-        graph, model = _checked(graph, only), self.model
+        """The representation that the scores' log-odds are a linear function of.
+
+        Args:
+            graph: The nodes to embed, with the people whom they link to.
+            only: The ids to embed, or a boolean mask of the nodes. By default all.
+
+        Returns:
+            A `(nodes, hidden)` float32 array.
+        """
+        graph, model = _checked(graph, only), self._model_to_use()
         out, start = allocate((len(graph.target_rows), model.options.hidden), np.float32), 0
         for output in model.outputs(model.surroundings(graph)):
             chunk = output.embedding[0].cpu().numpy()
@@ -172,26 +235,50 @@ class FairNodeClassifier:
         """Measure accuracy, fairness and stability on a graph that training has not seen.
 
         Args:
+            graph: The nodes to audit. Parity and drift need no labels.
+            only: The ids to audit, or a boolean mask of the nodes. By default all.
             thorough: Whether to probe every layer, and to certify.
             training: The training graph, to also fit and score reference models.
+
+        Returns:
+            A `Report`, which prints as a table and writes itself as a page.
         """
         from .audit.evaluation import evaluate
 
-        return evaluate(self.model, _checked(graph, only), thorough=thorough, training=training)
+        graph, model = _checked(graph, only), self._model_to_use()
+        return evaluate(model, graph, thorough=thorough, training=training)
 
     def explain(self, graph: Graph, id: Any) -> Explanation:
-        """The reasons for one node's score: its columns, and its own data against others'."""
+        """The reasons for one node's score: its columns, and its own data against others'.
+
+        Args:
+            graph: A graph that holds the node and the people around it.
+            id: The node's id.
+
+        Returns:
+            An `Explanation`, which prints as a table.
+        """
         from .model.explanation import explain
 
-        return explain(self.model, _checked(graph, [id]))
+        return explain(self._model_to_use(), _checked(graph, [id]))
 
     def certify(self, graph: Graph, *, only: Any = None) -> pl.DataFrame:
-        """Each node's `score_bound`, certified `radius` and `flip_certified`; see `Certificate`."""
+        """Bound how far each prediction can move when every node's inputs move.
+
+        Args:
+            graph: The nodes to certify, with the people whom they link to.
+            only: The ids to certify, or a boolean mask of the nodes. By default all.
+
+        Returns:
+            A Polars frame of `id`; `score_bound`, the most that the score moves for a unit of
+            distance; `radius`, within which the prediction stays; and `flip_certified`, whether it
+            stays under any change of groups. Distances are in the network's standardised inputs.
+        """
         import polars as pl
 
         from .audit.certificates import CERTIFIABLE, certify
 
-        graph, model = _checked(graph, only), self.model
+        graph, model = _checked(graph, only), self._model_to_use()
         if model.options.backbone not in CERTIFIABLE:
             raise InputError(f"Only these backbones have a certificate: {', '.join(CERTIFIABLE)}.")
         given = model.surroundings(graph)
@@ -199,22 +286,44 @@ class FairNodeClassifier:
         return pl.DataFrame({"id": graph.ids[graph.target_rows], **found._asdict()})
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
-        """Write the model and its history. A folder that holds anything needs `overwrite`."""
+        """Write the model and its history, for `dgl_fair.load`. Nothing is pickled.
+
+        Args:
+            folder: Where to write. It is made if it does not exist.
+            overwrite: Whether to write into a folder that holds anything.
+        """
         check_unused(folder, overwrite)
         self.model.save(folder)
         if self._history:
             write_table(Path(folder, HISTORY), self.history)
 
+    def _model_to_use(self) -> Model:
+        model = self.model
+        if not model.finished:
+            warnings.warn(_UNFINISHED, ModelWarning, stacklevel=3)
+        return model
+
 
 def load(folder: PathLike, *, device: str = "auto") -> FairNodeClassifier:
-    """Open what `save` or `dgl-fair train` wrote."""
+    """Open what `save` or `dgl-fair train` wrote.
+
+    Args:
+        folder: The folder that holds `model.json`.
+        device: Where to predict: `auto`, `cpu` or `cuda`.
+
+    Returns:
+        A trained classifier.
+    """
     import polars as pl
 
     model, history = Model.load(folder, device), Path(folder, HISTORY)
     classifier = FairNodeClassifier()
     classifier.options, classifier._model = model.options, model
     if history.exists():
-        classifier._history = pl.read_csv(history, infer_schema_length=None, glob=False).to_dicts()
+        rows = pl.read_csv(history, infer_schema_length=None, glob=False, raise_if_empty=False)
+        classifier._history = rows.to_dicts()
+    if not model.finished:
+        warnings.warn(_UNFINISHED, ModelWarning, stacklevel=2)
     return classifier
 
 

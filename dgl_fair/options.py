@@ -1,14 +1,17 @@
 """Every training option, defined once: each is both a keyword and a flag."""
 
+import inspect
 import math
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Concatenate, ParamSpec
 
 from .choices import BACKBONES, CRITERIA, METHODS
 from .errors import InputError, suggest
 
+Keywords = ParamSpec("Keywords")
 _PENALTIES = ("sinkhorn", "mean", "wasserstein", "none")
 
 
@@ -17,8 +20,10 @@ def _option(default: Any, kind: Any, help: str, limits: str = "") -> Any:
     return field(default=default, metadata={"kind": kind, "help": help, "limits": limits})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
+    """The options of a `FairNodeClassifier`, checked and with the method's preset filled in."""
+
     method: str = _option("fair", tuple(METHODS), "A preset, which the other options override.")
     backbone: str = _option("sage", tuple(BACKBONES), "The kind of network.")
     layers: int = _option(2, int, "Layers, and so hops.", "[1, 16]")
@@ -124,6 +129,31 @@ class Options:
     @property
     def has_budget(self) -> bool:
         return self.max_gap is not None or self.min_ratio is not None
+
+
+def describe_options() -> str:
+    """The `Args` section of a docstring, with every option, its choices and its default."""
+    entries = []
+    for option in fields(Options):
+        kind, text = option.metadata["kind"], f"{option.name}: {option.metadata['help']}"
+        if isinstance(kind, tuple):
+            text += f" One of {', '.join(map(repr, kind))}."
+        text += f" Default: {option.default!r}."
+        entries.append(textwrap.fill(text, 96, initial_indent=" " * 4, subsequent_indent=" " * 8))
+    return "\n".join(["Args:", *entries])
+
+
+def takes_fields_of(
+    source: Callable[Keywords, Any],
+) -> Callable[[Callable[..., None]], Callable[Concatenate[Any, Keywords], None]]:
+    """Give a method that takes `**options` a dataclass's keywords, for `help` and type checkers."""
+
+    def decorate(method: Any) -> Any:
+        own, keywords = (inspect.signature(f).parameters.values() for f in (method, source))
+        method.__signature__ = inspect.Signature([next(iter(own)), *keywords])
+        return method
+
+    return decorate
 
 
 def _checked(name: str, value: Any, about: Any) -> Any:

@@ -1,7 +1,11 @@
+import inspect
 import json
+import pydoc
+import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import polars as pl
@@ -10,7 +14,9 @@ import torch
 from fairlearn.metrics import MetricFrame, selection_rate
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
 import dgl_fair
 from dgl_fair import FairNodeClassifier, InputError
@@ -186,3 +192,63 @@ def test_one_class_or_one_group_is_refused(small, part, value, message):
 def test_a_diverging_loss_is_an_error(small):
     with pytest.raises(InputError, match=r"diverged .* Lower learning_rate"):
         brief(small, method="plain", learning_rate=1e30, epochs=5)
+
+
+def test_help_lists_every_option_and_every_public_name_is_documented():
+    text = pydoc.render_doc(FairNodeClassifier)
+    for option in fields(dgl_fair.Options):
+        assert (
+            inspect.signature(FairNodeClassifier).parameters[option.name].default == option.default
+        )
+        assert f"{option.name}: {option.metadata['help'][:20]}" in text
+    assert {"FairNodeClassifier", "read_graph", "sweep", "nn"} <= set(dir(dgl_fair))
+
+
+def test_scikit_learn_can_tell_a_classifier_and_whether_it_is_fitted(model):
+    new = FairNodeClassifier()
+    assert is_classifier(new)
+    assert not hasattr(new, "classes_")
+    with pytest.raises(NotFittedError):
+        check_is_fitted(new)
+    check_is_fitted(model)
+
+
+def test_removing_a_ratio_brings_the_presets_gap_back():
+    for model in (FairNodeClassifier(min_ratio=0.8), clone(FairNodeClassifier(min_ratio=0.8))):
+        assert model.set_params(min_ratio=None).get_params()["max_gap"] == 0.02
+    both = FairNodeClassifier(min_ratio=0.8, max_gap=0.1)
+    assert both.set_params(min_ratio=None).get_params()["max_gap"] == 0.1
+
+
+@pytest.mark.parametrize("options", [{"dropout": 0.3, "stability": 0.5}, {"method": "fairgnn"}])
+def test_fits_in_threads_follow_their_own_seeds(small, options):
+    def fit(seed):
+        torch.set_num_threads(threads)
+        return brief(small, seed=seed, epochs=6, **options)
+
+    threads = torch.get_num_threads()
+    with ThreadPoolExecutor(4) as pool:
+        assert all(map(same_weights, pool.map(fit, range(4)), [fit(seed) for seed in range(4)]))
+
+
+def test_a_stopped_model_says_so_wherever_it_is_used(small, tmp_path):
+    model = FairNodeClassifier(hidden=8, epochs=5)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(small, callback=lambda _: signal.raise_signal(signal.SIGINT))
+    model.save(tmp_path)
+    (tmp_path / "history.csv").write_text("")
+    with pytest.warns(dgl_fair.ModelWarning, match="unfinished"):
+        model = dgl_fair.load(tmp_path)
+    for use in (model.predict, model.predict_proba, model.embed, model.certify):
+        with pytest.warns(dgl_fair.ModelWarning, match="unfinished"):
+            use(small)
+    assert brief(small).model.finished
+
+
+def test_resuming_refuses_a_changed_split(small, tmp_path):
+    roles = (np.arange(600) % 4 == 0).astype(np.int32)
+    model = FairNodeClassifier(hidden=8, epochs=2).fit(
+        replace(small, roles=roles), checkpoint=tmp_path
+    )
+    with pytest.raises(InputError, match="the split"):
+        model.fit(replace(small, roles=np.roll(roles, 1)), checkpoint=tmp_path, resume=True)

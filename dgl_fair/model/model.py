@@ -74,6 +74,8 @@ class Model:
             "encoding": asdict(self.encoding),
             "shape": asdict(self.network.shape),
             "profile": self.profile,
+            "finished": self.finished,
+            "forecast": self.forecast,
         }
         return sealed(FORMAT_VERSION, about, weights), weights
 
@@ -89,10 +91,10 @@ class Model:
         about = read_record(Path(folder, ABOUT), FORMAT_VERSION, "model", Path(folder, _WEIGHTS))
         tensors = safetensors.torch.load(Path(folder, _WEIGHTS).read_bytes())
         options = Options(**about["options"] | {"device": device})
-        with torch.random.fork_rng(devices=[]):
-            network = build_network(options.backbone, Shape(**about["shape"]))
+        network = build_network(options.backbone, Shape(**about["shape"]), torch.Generator())
         network.load_state_dict({name: tensors[f"network.{name}"] for name in network.state_dict()})
         network.eval().requires_grad_(False).to(choose_device(device))
         decision = Decision(*(tensors[f"decision.{name}"] for name in Decision._fields))
         schema, encoding = Schema(**about["schema"]), Encoding(**about["encoding"])
-        return cls(options, schema, encoding, network, decision, about["profile"])
+        state = {name: about[name] for name in ("profile", "finished", "forecast") if name in about}
+        return cls(options, schema, encoding, network, decision, **state)

@@ -18,10 +18,23 @@ class Adversary(Term):
     reversed. The penalty is the absolute covariance between group and score.
     """
 
-    def __init__(self, shape: Shape, groups: int, *, adversary: float, covariance: float) -> None:
+    def __init__(
+        self,
+        shape: Shape,
+        groups: int,
+        *,
+        adversary: float,
+        covariance: float,
+        generator: torch.Generator | None = None,
+    ) -> None:
         super().__init__()
-        self.estimator = build_network("gcn", replace(shape, classes=groups, lipschitz="none"))
-        self.adversary = nn.Linear(shape.hidden, groups)
+        self.estimator = build_network(
+            "gcn", replace(shape, classes=groups, lipschitz="none"), generator
+        )
+        self.adversary = nn.utils.skip_init(nn.Linear, shape.hidden, groups)
+        bound = shape.hidden**-0.5  # as `nn.Linear` would draw them, but from our own generator
+        for parameter in self.adversary.parameters():
+            nn.init.uniform_(parameter, -bound, bound, generator=generator)
         self.adversary_weight, self.covariance_weight = adversary, covariance
 
     def forward(self, network: Network, batch: Batch, output: Output) -> Tensor:

@@ -65,9 +65,9 @@ class Agreement(Term):
 
     selects = True
 
-    def __init__(self, hidden: int) -> None:
+    def __init__(self, hidden: int, generator: torch.Generator | None = None) -> None:
         super().__init__()
-        self.predictor = Weight(hidden, hidden, normalized=False)
+        self.predictor = Weight(hidden, hidden, normalized=False, generator=generator)
         self.bias = nn.Parameter(torch.zeros(hidden))
 
     def forward(self, network: Network, batch: Batch, output: Output) -> Tensor:

@@ -11,10 +11,13 @@ import torch
 
 from ..errors import InputError
 from ..files import PathLike, write_bytes
+from ..graph.splits import People
+from ..model.model import Model
 from ..options import Options
 from ..records import sealed, unsealed
 from .loop import Progress, Training
 from .selection import Selection
+from .supervision import Supervision
 
 FORMAT_VERSION = 1
 NAME = "checkpoint.safetensors"
@@ -68,26 +71,32 @@ class Checkpoints:
 
 def identity(training: Training) -> dict[str, Any]:
     """What must stay the same for a run to be the same run."""
-    problem = training.problem
-    run = run_identity(training.options, problem.profile["sha256"])
+    run = run_identity(training.options, training.problem.profile)
     return run | {"the number of processes": training.processes.size}
 
 
-def run_identity(options: Options, digest: str) -> dict[str, Any]:
-    kept = {
-        name: value
-        for name, value in options.to_dict().items()
-        if name not in ("device", "cuda_graph")
-    }
-    return kept | {"data": digest}
+def run_identity(options: Options, profile: dict[str, Any]) -> dict[str, Any]:
+    """The options that change the model, and hashes of the training graph and of its split."""
+    run = options.to_dict() | {"data": profile["sha256"], "split": profile.get("split_sha256")}
+    return {name: value for name, value in run.items() if name not in ("device", "cuda_graph")}
+
+
+def check_finished_run(model: Model, graph: People, options: Options) -> None:
+    """Refuse to resume unless this graph and these options are the ones that made `model`."""
+    split = Supervision.of(graph, options).digest
+    now = run_identity(options, {"sha256": graph.digest, "split_sha256": split})
+    check_same_run(run_identity(model.options, model.profile), now)
 
 
 def check_same_run(then: dict[str, Any], now: dict[str, Any]) -> None:
+    if then.get("split") is None:  # format version 1 kept no hash of it
+        then = then | {"split": now["split"]}
     if changed := [name for name in then if then[name] != now[name]]:
         name = changed[0]
-        cause = f"{name} was {then[name]} and is now {now[name]}"
-        if name == "data":
-            cause = "the data, or how it is read or split, has changed"
+        cause = {
+            "data": "the data, or how it is read or split, has changed",
+            "split": "the split into training and validation nodes has changed",
+        }.get(name, f"{name} was {then[name]} and is now {now[name]}")
         raise InputError(f"Cannot resume: {cause}. Repeat the first command, or use --overwrite.")
 
 

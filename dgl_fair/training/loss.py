@@ -17,13 +17,15 @@ from ..options import Options
 from .problem import Problem
 
 
-def loss_terms(problem: Problem, options: Options) -> dict[str, tuple[float, Term]]:
+def loss_terms(
+    problem: Problem, options: Options, generator: torch.Generator
+) -> dict[str, tuple[float, Term]]:
     """(1 - λ) · [(1 - s) · task + s · NIFTY] + λ · (penalty + sparsity) + the budget's term."""
     share = options.penalty_weight if options.has_penalty else 0.0
     task = (1 - share) * (1 - options.stability)
     terms: dict[str, tuple[float, Term]] = {"task": (task, Task())}
     if options.stability:
-        terms["stability"] = (1 - share) * options.stability, Agreement(options.hidden)
+        terms["stability"] = (1 - share) * options.stability, Agreement(options.hidden, generator)
     if options.has_penalty:
         gap = PENALTIES[options.penalty](options.epsilon)
         terms["penalty"] = share, GroupPenalty(gap, all_layers=options.penalty_layers == "all")
@@ -33,11 +35,15 @@ def loss_terms(problem: Problem, options: Options) -> dict[str, tuple[float, Ter
         terms["budget"] = 1.0, _multiplier(problem, options)
     if options.adversary:
         adversary = Adversary(
-            problem.shape, problem.num_groups, adversary=options.adversary, covariance=4.0
+            problem.shape,
+            problem.num_groups,
+            adversary=options.adversary,
+            covariance=4.0,
+            generator=generator,
         )
         terms["adversary"] = task, adversary
     if options.backbone == "infomax":
-        terms["infomax"] = task, Infomax(options.hidden, options.seed)
+        terms["infomax"] = task, Infomax(options.hidden, options.seed, generator)
     if options.backbone == "gaussian":
         terms["variance"] = 5e-4 * task, VariancePrior()
     return terms

@@ -14,11 +14,11 @@ from ..encoding.encoding import Encoding
 from ..encoding.profile import profile
 from ..errors import InputError
 from ..graph.graph import Graph
-from ..graph.splits import hold_out
 from ..model.inputs import scaled, structure
 from ..nn.network import Shape
 from ..options import Options
 from .feeds import Feed, LocalFeed
+from .supervision import Supervision
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ class Problem:
     def prepare(
         cls, graph: Graph | RemoteGraph, options: Options, processes: ProcessGroup
     ) -> "Problem":
-        train, validation = hold_out(graph, options.validation_size, options.seed)
+        known = Supervision.of(graph, options)
+        train, validation = known.train, known.validation
         labels = np.full(len(graph.labels), -1)
         labels[train] = graph.labels[train]
         counts = np.bincount(labels[train], minlength=len(graph.schema.classes))
@@ -46,6 +47,7 @@ class Problem:
         _check_groups(graph, options)
         device = choose_device(options.device)
         encoding, feed, summary = _source(graph, options, device, processes)
+        summary = summary | {"split_sha256": known.digest}
         shape = Shape(
             width=encoding.width,
             hidden=options.hidden,

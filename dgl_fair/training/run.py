@@ -1,7 +1,6 @@
 """From a graph and options to a `Model`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -21,6 +20,7 @@ from .problem import Problem
 from .progress_bar import progress_bar
 
 Callback = Callable[[Row], Any]
+_STEPS_BETWEEN_POLLS = 16  # asking the other ranks about signals costs a message
 
 
 class Fit:
@@ -36,15 +36,14 @@ class Fit:
     ) -> None:
         if resume and checkpoint is None:
             raise InputError("resume needs the checkpoint folder of the run.")
-        with _own_torch_state():
-            torch.manual_seed(options.seed)
+        with torch.enable_grad(), memory_advice():
             self.training = training = Training(
                 Problem.prepare(graph, options, processes), options, processes
             )
         if any(other != identity(training) for other in processes.gather(identity(training))):
             raise InputError("Every rank must train on the same graph with the same options.")
         self.checkpoints = None if checkpoint is None else Checkpoints(checkpoint, training)
-        self.resumed = resume
+        self.resumed, self.interrupted = resume, False
         if self.checkpoints and not (resume and self.checkpoints.restore()):
             self.checkpoints.save()
 
@@ -53,10 +52,11 @@ class Fit:
         training, stop = self.training, False
         shown = progress and training.processes.rank == 0
         with (
-            _own_torch_state(),
+            torch.enable_grad(),
+            memory_advice(),
             progress_bar(training, shown=shown, resumed=self.resumed) as update,
         ):
-            while not (training.finished or stop or signals):
+            while not (training.finished or stop or self._signalled(signals)):
                 row = training.advance()
                 if self.checkpoints:
                     self.checkpoints.after_step(epoch_ended=row is not None)
@@ -68,13 +68,30 @@ class Fit:
         if self.checkpoints and signals:
             self.checkpoints.save()
 
+    def _signalled(self, signals: list[int]) -> bool:
+        """Whether to stop for a signal. All ranks stop at one step, whichever of them it reached."""
+        processes = self.training.processes
+        if processes.size > 1 and self.training.progress.step % _STEPS_BETWEEN_POLLS:
+            return False
+        number = max(processes.gather(signals[0] if signals else 0))
+        if number and not signals:
+            signals.append(number)
+        self.interrupted = bool(number)
+        return self.interrupted
+
     def model(self, *, best: bool = True) -> Model:
         problem, options = self.training.problem, self.training.options
         with memory_advice():
             network, result = self.training.result(best=best)
         profile = problem.profile | {"scores": histogram(result.logits.softmax(1)[:, -1].numpy())}
         return Model(
-            options, problem.graph.schema, problem.encoding, network, result.decision, profile
+            options,
+            problem.graph.schema,
+            problem.encoding,
+            network,
+            result.decision,
+            profile,
+            finished=not self.interrupted,
         )
 
 
@@ -83,11 +100,3 @@ def train(graph: Graph, options: Options) -> Model:
     fit = Fit(graph, options, ProcessGroup())
     fit.run(None, False, [])
     return fit.model()
-
-
-@contextmanager
-def _own_torch_state() -> Iterator[None]:
-    """Leave the caller's random numbers and grad mode as they were."""
-    devices = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
-    with torch.random.fork_rng(devices), torch.enable_grad(), memory_advice():
-        yield

@@ -42,14 +42,18 @@ class Stepper:
 
     def __init__(self, problem: Problem, options: Options, processes: ProcessGroup) -> None:
         self.problem, self.options, self.processes = problem, options, processes
-        self.network = build_network(options.backbone, problem.shape).to(problem.device)
+        #: Draws the initial weights, and then each step's dropout. No other run shares it.
+        self.generator = torch.Generator().manual_seed(options.seed)
+        self.network = build_network(options.backbone, problem.shape, self.generator).to(
+            problem.device
+        )
         if options.stability and (width := problem.encoding.sensitive_width):
             for weight in self.network.layers[0].input_weights():
                 weight.matrix.data[-width:] = 0  # start where the counterfactual view leads
         #: What is validated and saved: the mean of recent weights is steadier than the last.
         self.average = deepcopy(self.network).eval().requires_grad_(False)
         self.average_weights = flattened(self.average.parameters())
-        terms = loss_terms(problem, options)
+        terms = loss_terms(problem, options, self.generator)
         self.terms = torch.nn.ModuleDict({name: term for name, (_, term) in terms.items()})
         self.terms.to(problem.device)
         self.shares = torch.tensor([share for share, _ in terms.values()], device=problem.device)
@@ -79,13 +83,8 @@ class Stepper:
     def draw(self, step: int, turn: int) -> tuple[Draw, list[int]]:
         """It depends on the seed and the numbers alone, so that a resumed run repeats it."""
         nodes, bounds, weights = self.seeds[turn]
-        key, device = hash((self.options.seed, turn)) % 2**62, self.problem.device
-        dropout = (
-            torch.cuda.default_generators[device.index]
-            if device.type == "cuda"
-            else torch.default_generator
-        )
-        dropout.manual_seed(key)
+        key = hash((self.options.seed, turn)) % 2**62
+        self.generator.manual_seed(key)
         labels, groups = self.problem.labels[nodes], self.problem.graph.groups[nodes]
         noise = self.views.draw(np.random.default_rng(key)) if self.options.stability else ()
         parts = (

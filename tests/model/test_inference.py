@@ -1,8 +1,8 @@
 import pytest
 import torch
 
+from dgl_fair.model import inference
 from dgl_fair.model.inputs import structure
-from dgl_fair.nn import inference
 from dgl_fair.nn.backbones import BACKBONES, build_network
 from dgl_fair.nn.layer import Table
 from dgl_fair.nn.network import Shape
