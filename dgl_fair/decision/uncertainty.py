@@ -1,0 +1,234 @@
+"""How sure the groups' rates are, where linked nodes tend to get the same answer.
+
+Nodes that share a cluster may depend on each other in any way, and others are taken as independent.
+A rate without nodes is NaN, and takes no part in a gap or a ratio.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import ndtri
+
+from ..objectives.criteria import conditions
+
+Array = NDArray[Any]
+
+#: Every partition cuts links, and misses the dependence that they carry, so this fraction of what
+#: the clusters add to the variance is added again. Where half of all links leave their community,
+#: the standard error is a fifth too small without it.
+CUT_LINKS = 0.5
+
+
+class GroupRates(NamedTuple):
+    """Each group's rate under each condition, with the uncertainty of those rates."""
+
+    rates: Array  #: `(groups, conditions)`
+    counts: Array  #: `(groups, conditions)`: the nodes behind each rate
+    covariance: Array  #: `(conditions, groups, groups)`
+
+
+def group_rates(
+    *, outcomes: Array, counted: Array, groups: Array, clusters: Array, num_groups: int
+) -> GroupRates:
+    """The mean outcome of each group's counted nodes, with a cluster-robust covariance.
+
+    The covariance is the jackknife's that leaves out one cluster at a time, which stays honest
+    where a few clusters hold most of a group. Two partitions are combined as in Cameron, Gelbach
+    and Miller (2011), and `CUT_LINKS` allows for links between clusters.
+
+    Args:
+        outcomes: `(nodes, conditions)`, between 0 and 1.
+        counted: `(nodes, conditions)`: whether the node counts under the condition.
+        groups: `(nodes,)`. A negative group is unknown, and never counts.
+        clusters: `(nodes,)` for one partition, or `(nodes, 2)` as `graph.communities.clusters`
+            gives them.
+        num_groups: How many groups there are, those without nodes included.
+    """
+    cells = _Cells(groups, clusters, num_groups)
+    return _joined([cells.rates(*pair) for pair in zip(outcomes.T, counted.T, strict=True)])
+
+
+def criterion_rates(
+    criterion: str,
+    *,
+    labels: Array,
+    predictions: Array,
+    groups: Array,
+    clusters: Array,
+    num_classes: int,
+    num_groups: int,
+) -> GroupRates:
+    """`group_rates` for the conditions of a criterion, from `(nodes,)` labels and predictions.
+
+    A negative label is unknown.
+    """
+    classes, counted = (part.numpy() for part in conditions(criterion, num_classes))
+    cells = _Cells(groups, clusters, num_groups)
+    return _joined(
+        [
+            cells.rates(predictions == chosen, counts[labels])
+            for chosen, counts in zip(classes, counted.T, strict=True)
+        ]
+    )
+
+
+def pair_errors(covariance: Array) -> Array:
+    """`(conditions, groups, groups)`: the standard error of group a's rate less group b's."""
+    variances = np.diagonal(covariance, axis1=1, axis2=2)
+    return np.sqrt((variances[:, :, None] + variances[:, None] - 2 * covariance).clip(min=0))
+
+
+def widest_gap(rates: Array) -> float:
+    """The widest difference between two groups in `(groups, conditions)` rates."""
+    low, high = _extremes(rates)
+    return float((high - low).max()) if len(low) else math.nan
+
+
+def lowest_ratio(rates: Array) -> float:
+    """The lowest ratio of one group's rate to another's in `(groups, conditions)` rates."""
+    low, high = _extremes(rates)
+    return float((low[high > 0] / high[high > 0]).min()) if high.any() else math.nan
+
+
+def gap_interval(rates: Array, counts: Array, covariance: Array) -> tuple[float, float]:
+    """A 95% interval for `widest_gap`, from the fields of a `GroupRates`.
+
+    It covers every pair of groups and every condition at once, by Bonferroni's rule, and unlike a
+    bootstrap of an absolute value it can hold zero. For independent nodes it is Newcombe's.
+    """
+    pairs = _pairs(rates, counts, covariance)
+    if pairs is None:
+        return math.nan, math.nan
+    difference = pairs.first - pairs.second
+    low = difference - _combined(pairs.first_below, pairs.second_above, pairs.correlation)
+    high = difference + _combined(pairs.first_above, pairs.second_below, pairs.correlation)
+    return float(low.max().clip(0, 1)), float(high.max().clip(0, 1))
+
+
+def ratio_interval(rates: Array, counts: Array, covariance: Array) -> tuple[float, float]:
+    """A 95% interval for `lowest_ratio`, from the fields of a `GroupRates`.
+
+    It holds each ratio r for which the interval of rate(a) - r · rate(b) holds zero, as Fieller's.
+    """
+    pairs = _pairs(rates, counts, covariance)
+    if pairs is None or not pairs.first.any():
+        return math.nan, math.nan
+    low = _lowest_factor(
+        pairs.first, pairs.first_below, pairs.second, pairs.second_above, pairs.correlation
+    )
+    # The highest ratio of a to b is one over the lowest of b to a, and both orders are here.
+    return float(min(low.min(), 1)), float(1 / max(low.max(), 1))
+
+
+class _Cells:
+    """The nodes of known group, gathered by group and by their cluster in both partitions."""
+
+    def __init__(self, groups: Array, clusters: Array, num_groups: int) -> None:
+        self.known, self.num_groups = np.flatnonzero(groups >= 0), num_groups
+        self.groups = groups[self.known]
+        partitions = list(np.atleast_2d(clusters[self.known].T).astype(np.int64))
+        if len(partitions) == 2:
+            both = partitions[0] * (partitions[1].max(initial=0) + 1) + partitions[1]
+            partitions.append(np.unique(both, return_inverse=True)[1])
+        #: For each partition, its cells as cluster · groups + group, and each node's cell.
+        self.partitions = [
+            np.unique(partition * num_groups + self.groups, return_inverse=True)
+            for partition in partitions
+        ]
+
+    def rates(self, outcomes: Array, counted: Array) -> tuple[Array, Array, Array]:
+        """The groups' rates, counts and covariance under one condition."""
+        outcomes, counted = outcomes[self.known], counted[self.known]
+        counts = np.bincount(self.groups, counted, self.num_groups)
+        rates = np.bincount(self.groups, counted * outcomes, self.num_groups) / counts.clip(min=1)
+        residuals = counted * (outcomes - rates[self.groups])
+        covariances = []
+        for cells, cell_of_node in self.partitions:
+            cluster, group = np.divmod(cells, self.num_groups)
+            others = counts[group] - np.bincount(cell_of_node, counted)
+            # How far a group's rate moves when a cluster is left out.
+            moves = np.bincount(cell_of_node, residuals) / others.clip(min=1)
+            shape = (cluster.max(initial=0) + 1, self.num_groups)
+            table = sparse.csr_array((moves, (cluster, group)), shape)
+            covariances.append((table.T @ table).toarray())
+        covariance = covariances[0]
+        if len(covariances) > 1:
+            covariance += _positive_part(covariances[1] - covariances[2])
+        independent = np.bincount(self.groups, residuals**2, self.num_groups)
+        independent = np.diag(independent / (counts - 1).clip(min=1) ** 2)
+        covariance += CUT_LINKS * _positive_part(covariance - independent)
+        return np.where(counts > 0, rates, np.nan), counts, covariance
+
+
+def _positive_part(difference: Array) -> Array:
+    """A difference of covariances, without the directions in which chance made it negative."""
+    values, vectors = np.linalg.eigh(difference)
+    return vectors * values.clip(min=0) @ vectors.T
+
+
+def _joined(each: list[tuple[Array, Array, Array]]) -> GroupRates:
+    rates, counts, covariance = (np.stack(part) for part in zip(*each, strict=True))
+    return GroupRates(rates.T, counts.T, covariance)
+
+
+def _extremes(rates: Array) -> tuple[Array, Array]:
+    """The lowest and highest rate of each condition under which two groups can be compared."""
+    rates = rates[:, (~np.isnan(rates)).sum(0) > 1]
+    return np.nanmin(rates, 0, initial=np.inf), np.nanmax(rates, 0, initial=-np.inf)
+
+
+class _Pairs(NamedTuple):
+    """Every ordered pair of groups under every condition: two rates, and how far each may err."""
+
+    first: Array
+    first_below: Array
+    first_above: Array
+    second: Array
+    second_below: Array
+    second_above: Array
+    correlation: Array
+
+
+def _pairs(rates: Array, counts: Array, covariance: Array) -> _Pairs | None:
+    """Wilson's interval for each rate, at the number of independent nodes that it is worth."""
+    defined = (counts.T > 0) & ~np.isnan(rates.T)
+    compared = defined[:, :, None] & defined[:, None] & ~np.eye(len(rates), dtype=bool)
+    condition, a, b = np.nonzero(compared)
+    if not len(condition):
+        return None
+    z = -ndtri(0.05 / len(condition))
+    rates, counts = np.where(defined, rates.T, 0.0), np.where(defined, counts.T, 1)
+    inside = rates.clip(0.5 / counts, 1 - 0.5 / counts)  # a rate of 0 or 1 is not certain
+    spread = inside * (1 - inside)
+    # Links never make a rate surer than independent nodes would.
+    variances = np.maximum(np.diagonal(covariance, axis1=1, axis2=2), spread / counts)
+    worth = spread / variances
+    middle = (rates * worth + z**2 / 2) / (worth + z**2)
+    reach = z * np.sqrt(worth * rates * (1 - rates) + z**2 / 4) / (worth + z**2)
+    below, above = rates - (middle - reach).clip(0, rates), middle + reach - rates
+    correlation = covariance[compared] / np.sqrt(variances[condition, a] * variances[condition, b])
+    first, second = ([part[condition, group] for part in (rates, below, above)] for group in (a, b))
+    return _Pairs._make([*first, *second, correlation.clip(-1, 1)])
+
+
+def _combined(one: Array, other: Array, correlation: Array) -> Array:
+    """How far a difference may err, from how far its two terms may."""
+    return np.sqrt((one**2 + other**2 - 2 * correlation * one * other).clip(min=0))
+
+
+def _lowest_factor(
+    top: Array, top_below: Array, bottom: Array, bottom_above: Array, correlation: Array
+) -> Array:
+    """The lower limit of top / bottom.
+
+    It is the root r of (top - r · bottom)² = `_combined`(top_below, r · bottom_above)², written
+    so that it holds where the square's coefficient is zero or negative.
+    """
+    square = bottom**2 - bottom_above**2
+    linear = top * bottom - correlation * top_below * bottom_above
+    constant = top**2 - top_below**2
+    divisor = linear + np.sqrt((linear**2 - square * constant).clip(min=0))
+    return np.divide(constant, divisor, out=np.zeros_like(constant), where=divisor > 0)
