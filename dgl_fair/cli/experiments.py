@@ -8,8 +8,9 @@ import click
 
 import dgl_fair
 
-from ..files import check_unused
+from ..files import atomic_files
 from . import flags as shared
+from .guards import claim_folder
 from .inputs import read
 from .output import announce_compiling, say, show, show_rows
 
@@ -45,7 +46,7 @@ _epochs = click.option("--epochs", type=click.IntRange(1), help="Instead of the 
 @shared.options
 def sweep(out: Path, overwrite: bool, methods: list[str], seeds: int | None, **flags: Any) -> None:
     """Trace the frontier between accuracy and fairness."""
-    check_unused(out, overwrite)
+    claim_folder(out, ["runs.csv", "summary.csv", "frontier.png"], overwrite)
     options = shared.given_options(flags)
     method, first = options.pop("method", "fair"), options.pop("seed", 0)
     result = dgl_fair.sweep(
@@ -56,7 +57,8 @@ def sweep(out: Path, overwrite: bool, methods: list[str], seeds: int | None, **f
         **{name: flags[name] for name in ("max_gaps", "penalty_weights", "test_size", "split")},
         **options,
     )
-    result.save(out)
+    with atomic_files(out) as scratch:
+        result.save(scratch)
     columns = ["method", "max_gap", "penalty_weight", "auroc", "balanced_accuracy", result.gap]
     show_rows(result.summary, [*columns, "leakage_auroc", "one_class", "frontier"], 100)
     say(f"Wrote {out}")
@@ -77,6 +79,7 @@ def reproduce() -> None:
 @shared.out("The folder for tables and plots.", "runs/nifty")
 def nifty(out: Path, seeds: int | None, **subset: Any) -> None:
     """Tables 1 to 3 and Figure 3 of NIFTY."""
+    claim_folder(out, [], overwrite=True)  # it goes on from the runs that are there
     from ..experiments.nifty import reductions, reproduce_nifty
 
     announce_compiling()
@@ -103,6 +106,7 @@ def nifty(out: Path, seeds: int | None, **subset: Any) -> None:
 @shared.out("The folder for tables and plots.", "runs/dfgnn")
 def dfgnn(out: Path, datasets: list[str], seeds: int | None, epochs: int | None) -> None:
     """Figures 1 to 3 of Deep Fair GNN."""
+    claim_folder(out, [], overwrite=True)  # it goes on from the runs that are there
     from ..experiments.dfgnn import default_datasets, reproduce_dfgnn
 
     announce_compiling()

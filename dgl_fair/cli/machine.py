@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
-from ..files import check_unused
+from ..files import atomic_files
 from ..options import Options
 from . import flags as shared
+from .guards import claim_folder
 from .inputs import has_source, read
 from .output import announce_compiling, say, show
 
@@ -29,7 +30,7 @@ def bench(out: Path | None, overwrite: bool, steps: int, baseline: bool, **flags
     """Time training steps, on a generated graph or your own."""
     options = Options.resolve(**shared.given_options(flags))
     if out:
-        check_unused(out, overwrite)
+        claim_folder(out, ["bench.json", "bench.png"], overwrite)
     from ..benchmark.race import race
     from ..benchmark.results import save, table
     from ..datasets.generator import generate_graph
@@ -44,7 +45,8 @@ def bench(out: Path | None, overwrite: bool, steps: int, baseline: bool, **flags
     result = race(graph, options, steps=steps, baseline=baseline)
     show(table(result))
     if out:
-        save(result, out)
+        with atomic_files(out) as scratch:
+            save(result, scratch)
         say(f"Wrote {out}")
 
 

@@ -11,18 +11,22 @@ import click
 from .. import __version__
 from ..errors import InputError
 from .audit import audit
+from .demo import demo
 from .experiments import reproduce, sweep
+from .guards import REPORT_FILES, claim_folder
 from .machine import bench, doctor
+from .output import plain_warnings
 from .prepare import prepare
 from .score import explain, predict
-from .train import demo, train
+from .train import train
 
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
-            return super().invoke(context)
+            with plain_warnings():
+                return super().invoke(context)
         except InputError as error:
             raise click.ClickException(str(error)) from error
         except BrokenPipeError:
@@ -40,6 +44,21 @@ class _Commands(click.Group):
             ) from error
         finally:
             signal.signal(signal.SIGTERM, usual)
+
+
+def _guard(command: click.Command, names: tuple[str, ...]) -> None:
+    """Make a command claim its `--out` folder, in which it writes `names`, before it runs."""
+    run = command.callback
+    assert run is not None
+
+    def callback(**flags: Any) -> Any:
+        claim_folder(flags["out"], names, flags["overwrite"])
+        return run(**flags)
+
+    command.callback = callback
+
+
+_guard(audit, REPORT_FILES)
 
 
 @click.group(

@@ -1,19 +1,50 @@
 """Progress goes to standard error, and results to standard output. Neither is read as markup."""
 
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import click
+
+from ..errors import DataWarning, ModelWarning
 
 #: The exit status of a command whose audit finds a breach.
 BREACH = 3
 
 
 def say(text: str) -> None:
+    """Tell the user of progress, on standard error."""
     click.echo(text, err=True)
 
 
+def is_first_rank() -> bool:
+    """Whether this process speaks and writes for all that torchrun started, if it did."""
+    return int(os.environ.get("RANK", 0)) == 0
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Show each of our own warnings once, as one line without Python's file and source."""
+    shown: set[str] = set()
+    with warnings.catch_warnings():
+        usual = warnings.showwarning
+
+        def show_warning(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
+            if not issubclass(category, DataWarning | ModelWarning):
+                usual(message, category, *where, **more)
+            elif is_first_rank() and (line := " ".join(str(message).split())) not in shown:
+                shown.add(line)
+                say(f"Warning: {line}")
+
+        warnings.showwarning = show_warning
+        yield
+
+
 def show(result: Any) -> None:
+    """Print text or a Rich table, on standard output."""
     from rich.console import Console
 
     console = Console(markup=False, emoji=False, highlight=False)

@@ -7,6 +7,7 @@ import click
 
 from ..files import atomic_folder
 from . import flags as shared
+from .guards import claim_folder
 from .inputs import read
 from .output import say
 
@@ -25,8 +26,9 @@ def prepare(out: Path, overwrite: bool, partitions: int | None, **flags: Any) ->
     """Turn tables into a store that opens at once, however large."""
     from rich.console import Console
 
-    from ..graph.store import check_replaceable, write_store
+    from ..graph.store import STORE_FILES, check_replaceable, write_store
 
+    claim_folder(out, STORE_FILES, overwrite)
     check_replaceable(out, overwrite)
     with Console(stderr=True).status("Reading", refresh_per_second=2) as status:
         say("Reading the tables")
@@ -37,9 +39,10 @@ def prepare(out: Path, overwrite: bool, partitions: int | None, **flags: Any) ->
             write_store(graph, scratch)
             if partitions is not None:
                 from ..distributed.partitions import write_partitions
-                from .run_folder import Sides
+                from .sides import Sides
 
                 status.update("Partitioning")
                 sides = Sides.of(graph, flags["test_size"], flags["seed"], flags["split"])
                 write_partitions(sides.train, partitions, scratch / "partitions")
+            check_replaceable(out, overwrite)  # reading may have taken hours
     say(f"Wrote {out}")

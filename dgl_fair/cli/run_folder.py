@@ -1,120 +1,106 @@
 """What `dgl-fair train` leaves behind: a model, its history, its predictions and its report."""
 
 import csv
-from collections.abc import Callable
+import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from ..audit.formatting import HEADLINES
 from ..audit.report import Report
 from ..distributed.ranks import ProcessGroup
 from ..distributed.servers import RemoteGraph
+from ..errors import InputError
 from ..estimator import HISTORY, FairNodeClassifier
-from ..files import write_json, write_table
-from ..graph.graph import Graph, open_graph
+from ..files import atomic_files, move_files, named_in_errors, write_json, write_table
+from ..graph.graph import Graph
 from ..graph.schema import ROLES, TEST, TRAIN, VALIDATION
-from ..graph.splits import hold_out, test_mask
-from ..graph.store import write_store
+from ..graph.splits import hold_out
 from ..model.model import ABOUT, Model
 from ..options import Options
 from ..training import checkpoints
 from ..training.loop import Row
+from .guards import REPORT_FILES, RUN_FILES, UNFINISHED
+from .output import say
+from .sides import Sides
 
-_PREDICTIONS, _METRICS, _REPORT = "predictions.parquet", "metrics.json", "report.html"
-
-
-class Sides(NamedTuple):
-    train: Graph
-    test: Graph | None = None
-    tested: NDArray[np.bool_] | None = None  #: which rows of the node table are test nodes
-
-    @classmethod
-    def of(cls, graph: Graph, test_size: float, seed: int, kind: str) -> "Sides":
-        if graph.roles is None and test_size == 0:
-            return cls(graph)
-        tested = test_mask(graph, test_size, seed)
-        if graph.roles is not None and not tested.any():
-            return cls(graph)
-        return cls(*graph.divide(tested, kind), tested)
-
-    @classmethod
-    def shared(
-        cls, graph: Graph, test_size: float, seed: int, kind: str, processes: ProcessGroup
-    ) -> "Sides":
-        """Each machine splits once, and its ranks map the one training graph."""
-        if test_size == 0 or kind == "transductive":
-            return cls.of(graph, test_size, seed, kind)  # which copies nothing
-        made: list[Sides] = []
-
-        def write(folder: Path) -> None:
-            made.append(cls.of(graph, test_size, seed, kind))
-            write_store(made[0].train, folder)
-
-        def read(folder: Path) -> Graph:
-            (train := open_graph(folder)).verify()
-            return train
-
-        train = processes.share(write, read)
-        return made[0]._replace(train=train) if made else cls(train)
+_PREDICTIONS = "predictions.parquet"
+_REPORT, _METRICS = REPORT_FILES
 
 
 class RunFolder:
-    """A checkpoint stands in it until everything else is written."""
+    """A checkpoint stands in it until everything else is written.
+
+    While it holds a finished run, a new one is written to a subfolder, and moves up once whole.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self.checkpoint = path, path / checkpoints.NAME
+        self.writes = ProcessGroup.current().rank == 0
+        self.working = path / UNFINISHED if self.writes and self._has_finished_model() else path
 
-    def holds_finished(self, graph: Graph | RemoteGraph, options: Options) -> bool:
-        """Whether this very run has ended here. Any other finished run is an error."""
-        if self.checkpoint.exists() or not (self.path / ABOUT).exists():
+    def _has_finished_model(self) -> bool:
+        try:
+            return (self.path / ABOUT).exists() and Model.load(self.path, "cpu").finished
+        except InputError:
+            return True  # what cannot be read is kept as well
+
+    def has_ended(self, graph: Graph | RemoteGraph, options: Options, *, overwrite: bool) -> bool:
+        """Whether this very run has finished here. Another one is an error, unless `overwrite`."""
+        if not self.writes or self.checkpoint.exists() or not (self.path / ABOUT).exists():
             return False
-        model = Model.load(self.path, "cpu")
-        checkpoints.check_same_run(
-            checkpoints.run_identity(model.options, model.profile["sha256"]),
-            checkpoints.run_identity(options, graph.digest),
-        )
+        try:
+            model = Model.load(self.path, "cpu")
+            if not model.finished:
+                raise InputError(
+                    f"Cannot resume: the checkpoint in {self.path} is gone. Use --overwrite."
+                )
+            checkpoints.check_finished_run(model, graph, options)
+        except InputError:
+            if overwrite:
+                return False
+            raise
         return True
 
     def train(
-        self,
-        graph: Graph | RemoteGraph,
-        options: Options,
-        *,
-        resume: bool,
-        say: Callable[[str], None],
+        self, graph: Graph | RemoteGraph, options: Options, *, resume: bool
     ) -> FairNodeClassifier:
-        model, writes = FairNodeClassifier(**options.to_dict()), ProcessGroup.current().rank == 0
-        rows: list[Row] = []
+        """Fit and save a model. After Ctrl-C or SIGTERM, the best one so far is saved."""
+        model, history = FairNodeClassifier(**options.to_dict()), self.working / HISTORY
+        started = False
 
         def record(row: Row) -> None:
-            if not rows:  # a resumed run's file may be ahead of its checkpoint
-                write_table(self.path / HISTORY, model.history)
-            else:
-                with (self.path / HISTORY).open("a", newline="") as file:
+            nonlocal started
+            if started:
+                with named_in_errors(history), history.open("a", newline="") as file:
                     csv.writer(file, lineterminator="\n").writerow(row.values())
-            rows.append(row)
+            else:  # a resumed run's file may be ahead of its checkpoint
+                write_table(history, model.history)
+            started = True
 
         try:
-            callback = record if writes else None
+            callback = record if self.writes else None
             model.fit(graph, callback=callback, progress=True, checkpoint=self.path, resume=resume)
         except (KeyboardInterrupt, SystemExit):
-            if writes and model.__sklearn_is_fitted__():
+            if self.writes and model.__sklearn_is_fitted__():
                 self._save(model)
-                say(f"Stopped. The best model so far is in {self.path}; --resume goes on.")
+                say(f"Stopped. The best model so far is in {self.working}; --resume goes on.")
+                if self.working != self.path:
+                    say(f"The finished run in {self.path} is as it was.")
             raise
-        if writes:
+        if self.writes:
             self._save(model)
         return model
 
     def _save(self, model: FairNodeClassifier) -> None:
-        model.save(self.path, overwrite=True)
-        for name in (_PREDICTIONS, _METRICS, _REPORT):  # they would describe another model
-            (self.path / name).unlink(missing_ok=True)
+        with atomic_files(self.working) as scratch:
+            model.save(scratch)
+            for name in (_PREDICTIONS, *REPORT_FILES):  # they would describe another model
+                (self.working / name).unlink(missing_ok=True)
 
     def add_evidence(self, model: FairNodeClassifier, sides: Sides, *, references: bool) -> Report:
         """Without a test graph, the report is on the validation nodes, or else the others."""
@@ -127,20 +113,37 @@ class RunFolder:
             predictions = pl.concat([predictions, model.predict(test)])[order]
             roles = np.pad(roles, (0, tested.sum()), constant_values=TEST)[order]
         split = pl.Series("split", ROLES).gather(roles)
-        write_table(self.path / _PREDICTIONS, predictions.insert_column(1, split))
+        write_table(self.working / _PREDICTIONS, predictions.insert_column(1, split))
         if test is None:
             side = "validation" if len(held) else "train"
             report = model.evaluate(replace(train, targets=held) if len(held) else train)
         else:
             side, report = "test", model.evaluate(test, training=train if references else None)
-        write_report(self.path, report, side)
+        write_report(self.working, report, side)
         return report
 
     def finish(self) -> None:
+        """Put the new run in the old one's place, and then drop the checkpoint."""
+        if self.working != self.path:
+            written = [name for name in RUN_FILES if (self.working / name).exists()]
+            move_files((self.working / name for name in written), self.path)
+            for name in set(RUN_FILES).difference(written):
+                (self.path / name).unlink(missing_ok=True)
+            with suppress(OSError):  # it holds something of the user's
+                self.working.rmdir()
         self.checkpoint.unlink(missing_ok=True)
+
+    def saved_report(self) -> Report | None:
+        """The finished run's audit. A run from DGL's servers has none."""
+        if not (self.path / _METRICS).exists():
+            return None
+        sides = json.loads((self.path / _METRICS).read_bytes()).values()
+        return next(Report(side) for side in sides if "verdict" in side)
 
 
 def write_report(folder: Path, report: Report, side: str) -> None:
+    """Write the page and the figures, which stand under the name of the audited `side`."""
     metrics: dict[str, Any] = {"test": dict.fromkeys(HEADLINES), side: report.to_dict()}
-    report.to_html(folder / _REPORT)
-    write_json(folder / _METRICS, metrics)
+    with atomic_files(folder) as scratch:
+        report.to_html(scratch / _REPORT)
+        write_json(scratch / _METRICS, metrics)

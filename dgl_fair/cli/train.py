@@ -1,17 +1,23 @@
-"""`train` and `demo`."""
+"""`train`."""
 
 import os
+import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..errors import InputError
-from ..files import check_unused
 from ..options import Options
 from . import flags as shared
+from .guards import RUN_FILES, UNFINISHED, claim_folder
 from .inputs import read
-from .output import announce_compiling, say, show
+from .output import BREACH, is_first_rank, say, show
+
+if TYPE_CHECKING:
+    from ..distributed.ranks import ProcessGroup
+    from ..distributed.servers import RemoteGraph
+    from .sides import Sides
 
 
 @click.command()
@@ -25,73 +31,68 @@ from .output import announce_compiling, say, show
 @click.option("--ip-config", type=shared.PATH, help="Train from DGL's servers at these addresses.")
 @shared.options
 def train(out: Path, overwrite: bool, resume: bool, **flags: Any) -> None:
-    """Train a model, and audit it on unseen nodes."""
+    """Train a model, and audit it on unseen nodes. A breach exits with 3."""
     options = Options.resolve(**shared.given_options(flags))
-    resume = resume or int(os.environ.get("TORCHELASTIC_RESTART_COUNT", 0)) > 0
-    if int(os.environ.get("RANK", 0)) == 0 and os.environ.get("DGL_ROLE") != "server":
-        check_unused(out, overwrite or resume)
+    restarted = int(os.environ.get("TORCHELASTIC_RESTART_COUNT", 0)) > 0
+    resume = resume or restarted
+    if is_first_rank() and os.environ.get("DGL_ROLE") != "server":
+        _claim_run_folder(out, overwrite, resume)
     if flags["nodes"] and not flags["label"]:
         raise InputError("Training needs a label: name its column with --label.")
     from ..devices import choose_device
     from ..distributed.ranks import ProcessGroup
-    from .run_folder import RunFolder, Sides
+    from .run_folder import RunFolder
 
-    if flags["ip_config"]:
-        from ..distributed.servers import connect
-
-        if not flags["graph"]:
-            raise InputError("--ip-config needs --graph, a store prepared with --partitions.")
-        graph: Any = connect(flags["graph"] / "partitions", flags["ip_config"])
-    processes = ProcessGroup.join(choose_device(options.device))
-    if not flags["ip_config"]:
-        if processes.size > 1 and flags["graph"]:
-            sides = Sides.shared(
-                read(flags, shown=processes.rank == 0), *_split(flags, options), processes
-            )
-        else:
-            sides = Sides.of(read(flags, shown=processes.rank == 0), *_split(flags, options))
+    graph: Any = _connect(flags) if flags["ip_config"] else None
+    processes, sides = ProcessGroup.join(choose_device(options.device)), None
+    if graph is None:
+        sides = _read_sides(flags, options.seed, processes)
         graph = sides.train
-    folder = RunFolder(out)
-    if resume and not overwrite and processes.gather(folder.holds_finished(graph, options))[0]:
-        return say(f"The run in {out} had already finished, so there is no epoch to resume from.")
-    model = folder.train(graph, options, resume=resume, say=say)
-    processes.leave()
-    if processes.rank == 0:
-        if not flags["ip_config"]:
-            say("Auditing")
-            show(folder.add_evidence(model, sides, references=flags["references"]))
-        folder.finish()
-        say(f"Wrote {out}")
+    folder, report = RunFolder(out), None
+    # torchrun also restarts a run that has ended in a breach, which must not train again.
+    may_have_ended = restarted or (resume and not overwrite)
+    ended = may_have_ended and folder.has_ended(graph, options, overwrite=overwrite)
+    if processes.gather(ended)[0]:
+        processes.leave()
+        if processes.rank == 0:
+            say(f"The run in {out} had already finished, so there is no epoch to resume from.")
+            report = folder.saved_report()
+    else:
+        model = folder.train(graph, options, resume=resume)
+        processes.leave()
+        if processes.rank == 0:
+            if sides is not None:
+                say("Auditing")
+                report = folder.add_evidence(model, sides, references=flags["references"])
+            folder.finish()
+            if report is not None:
+                show(report)
+            if model.model.forecast is not None:
+                show(model.model.forecast["sentence"])
+            say(f"Wrote {out}")
+    if report is not None and report.breached:
+        sys.exit(BREACH)
 
 
-def _split(flags: shared.Flags, options: Options) -> tuple[float, int, str]:
-    return flags["test_size"], options.seed, flags["split"]
+def _claim_run_folder(out: Path, overwrite: bool, resume: bool) -> None:
+    """Resuming may write only where a run is. Whether that is the same run is checked later."""
+    has_run = any((out / name).exists() for name in ("checkpoint.safetensors", "model.json"))
+    names = [*RUN_FILES, *(f"{UNFINISHED}/{name}" for name in RUN_FILES)]
+    claim_folder(out, names, overwrite or (resume and has_run))
 
 
-@click.command()
-@shared.out("Where to write the tables and the runs. By default a new folder.", "demo")
-@shared.overwrite
-def demo(out: Path, overwrite: bool) -> None:
-    """Write two tables, train `plain` and `fair` on them, and compare."""
-    if not (overwrite or shared.given({"out": out}, ["out"])):
-        out = next(
-            p for n in range(1, 10**6) if not (p := Path("demo" + f"-{n}" * (n > 1))).exists()
-        )
-    check_unused(out, overwrite)
-    from ..audit.report import side_by_side
-    from ..datasets.generator import generate_graph, write_tables
-    from ..reading.read_graph import read_graph
-    from .run_folder import RunFolder, Sides
+def _connect(flags: shared.Flags) -> "RemoteGraph":
+    from ..distributed.servers import connect
 
-    announce_compiling()
-    nodes, edges = write_tables(generate_graph(20_000, mean_degree=16), out)
-    say(f"Wrote {nodes} and {edges}: made-up people whose label is biased by their group.")
-    graph = read_graph(nodes, edges, id="id", label="label", sensitive="group")
-    sides, reports = Sides.of(graph, 0.5, 0, "inductive"), {}
-    for method in ("plain", "fair"):
-        folder = RunFolder(out / method)
-        model = folder.train(sides.train, Options.resolve(method=method), resume=False, say=say)
-        reports[method] = folder.add_evidence(model, sides, references=False)
-        folder.finish()
-    show(side_by_side(reports))
-    show(f"{reports['fair'].verdict}\nThe evidence is in {out / 'fair' / 'report.html'}.")
+    if not flags["graph"]:
+        raise InputError("--ip-config needs --graph, a store prepared with --partitions.")
+    return connect(flags["graph"] / "partitions", flags["ip_config"])
+
+
+def _read_sides(flags: shared.Flags, seed: int, processes: "ProcessGroup") -> "Sides":
+    from .sides import Sides
+
+    graph = read(flags, shown=processes.rank == 0)
+    if processes.size > 1 and flags["graph"]:
+        return Sides.shared(graph, flags["test_size"], seed, flags["split"], processes)
+    return Sides.of(graph, flags["test_size"], seed, flags["split"])

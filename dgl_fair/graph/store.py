@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ..files import PathLike, check_unused
+from ..files import PathLike, check_unused, contents, named_in_errors
 from ..records import read_record, write_record
 from .frames import map_frame, write_frame
 from .schema import Schema
@@ -20,15 +20,15 @@ from .schema import Schema
 FORMAT_VERSION = 1
 _ABOUT = "store.json"
 _PARTS = ("features", "labels", "groups", "indptr", "indices", "ids", "targets", "roles")
+STORE_FILES = (_ABOUT, *(f"{name}.{kind}" for name in _PARTS for kind in ("npy", "arrow")))
 _VERIFIED_AT_ONCE = 1 << 26  # bytes
 
 
 def check_replaceable(folder: PathLike, overwrite: bool) -> None:
     """A store takes the place of its whole folder, so that folder must hold nothing else."""
     check_unused(folder, overwrite)
-    known = {_ABOUT, "partitions", *(f"{n}.{kind}" for n in _PARTS for kind in ("npy", "arrow"))}
-    known = known if Path(folder, _ABOUT).exists() else set()
-    if others := [path.name for path in Path(folder).glob("*") if path.name not in known]:
+    known = (*STORE_FILES, "partitions") if Path(folder, _ABOUT).exists() else ()
+    if others := [name for name in contents(folder) if name not in known]:
         raise InputError(f"{folder} holds {others[0]}, which is no part of a store. Move it first.")
 
 
@@ -38,7 +38,7 @@ def write_store(graph: Any, folder: Path) -> None:
     def write(name: str) -> tuple[str, dict[str, int]]:
         part = getattr(graph, name)
         path = folder / f"{name}.{'npy' if isinstance(part, np.ndarray) else 'arrow'}"
-        with path.open("wb") as file:
+        with named_in_errors(path), path.open("wb") as file:
             if isinstance(part, np.ndarray):
                 np.save(file, part, allow_pickle=False)
             else:

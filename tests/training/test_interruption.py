@@ -10,6 +10,7 @@ import pytest
 
 import dgl_fair
 from dgl_fair import FairNodeClassifier, InputError
+from dgl_fair.errors import ModelWarning
 from dgl_fair.training import checkpoints
 from tests.helpers import BRIEF, COMMAND, ROLES, brief, cli, process, same_weights
 
@@ -35,7 +36,8 @@ def test_ctrl_c_leaves_a_model_and_resuming_ends_as_if_uninterrupted(small, opti
 
     with pytest.raises(KeyboardInterrupt):
         model.fit(small, callback=interrupt, checkpoint=tmp_path)
-    assert len(model.predict(small)) == 600
+    with pytest.warns(ModelWarning, match="unfinished"):
+        assert len(model.predict(small)) == 600
     model.fit(small, checkpoint=tmp_path, resume=True)
     whole = brief(small, **options)
     assert same_weights(model, whole)
@@ -78,7 +80,8 @@ def test_a_killed_command_resumes_to_the_same_scores(
         run.send_signal(number)
     if number == signal.SIGTERM:
         assert run.returncode == 128 + number
-        assert dgl_fair.load(tmp_path).classes_ == [0, 1]
+        with pytest.warns(ModelWarning, match="unfinished"):
+            assert dgl_fair.load(tmp_path).classes_ == [0, 1]
     assert "epoch" in cli(*arguments, "--resume").stderr
     assert pl.read_parquet(tmp_path / "predictions.parquet").equals(uninterrupted)
     assert pl.read_csv(tmp_path / "history.csv")["epoch"].to_list() == list(range(1, 61))
@@ -93,6 +96,6 @@ def test_a_full_disk_is_an_error_that_spares_the_old_run(tables, tmp_path):
     cli(*arguments)
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
     done = process(*COMMAND, *arguments, "--overwrite", "--seed", 1, status=1, preexec_fn=cap)
-    assert "File too large" in done.stderr
+    assert f"{tmp_path / checkpoints.NAME}: File too large" in done.stderr
     assert "Traceback" not in done.stderr
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before

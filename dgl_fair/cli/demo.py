@@ -1,0 +1,49 @@
+"""`demo`."""
+
+from itertools import count
+from pathlib import Path
+
+import click
+
+from ..options import Options
+from . import flags as shared
+from .guards import claim_folder
+from .output import announce_compiling, say, show
+
+#: The demo's graph, and the budget of its fair model. The seed fixes the graph, split and training.
+NODES, MEAN_DEGREE, MAX_GAP, SEED = 20_000, 16, 0.02, 0
+
+
+@click.command()
+@shared.out("Where to write the tables and the runs. By default a new folder.", "demo")
+@shared.overwrite
+def demo(out: Path, overwrite: bool) -> None:
+    """Write two tables, train `plain` and `fair` on them, and compare."""
+    if not (overwrite or shared.given({"out": out}, ["out"])):
+        folders = (Path("demo" if number == 1 else f"demo-{number}") for number in count(1))
+        out = next(folder for folder in folders if not folder.exists())
+    claim_folder(out, [], overwrite)
+    methods = {
+        "plain": Options.resolve(method="plain", seed=SEED),
+        "fair": Options.resolve(method="fair", max_gap=MAX_GAP, seed=SEED),
+    }
+    for method in methods:
+        claim_folder(out / method, [], overwrite)
+    from ..audit.report import side_by_side
+    from ..datasets.generator import generate_graph, write_tables
+    from ..reading.read_graph import read_graph
+    from .run_folder import RunFolder
+    from .sides import Sides
+
+    announce_compiling()
+    nodes, edges = write_tables(generate_graph(NODES, mean_degree=MEAN_DEGREE, seed=SEED), out)
+    say(f"Wrote {nodes} and {edges}: made-up people whose label is biased by their group.")
+    graph = read_graph(nodes, edges, id="id", label="label", sensitive="group")
+    sides, reports = Sides.of(graph, 0.5, SEED, "inductive"), {}
+    for method, options in methods.items():
+        folder = RunFolder(out / method)
+        model = folder.train(sides.train, options, resume=False)
+        reports[method] = folder.add_evidence(model, sides, references=False)
+        folder.finish()
+    show(side_by_side(reports))
+    show(f"{reports['fair'].verdict}\nThe evidence is in {out / 'fair' / 'report.html'}.")

@@ -1,0 +1,48 @@
+"""The training and the test side of a graph, as the flags of a command ask for them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..distributed.ranks import ProcessGroup
+from ..graph.graph import Graph, open_graph
+from ..graph.splits import test_mask
+from ..graph.store import write_store
+
+
+class Sides(NamedTuple):
+    train: Graph
+    test: Graph | None = None
+    tested: NDArray[np.bool_] | None = None  #: which rows of the node table are test nodes
+
+    @classmethod
+    def of(cls, graph: Graph, test_size: float, seed: int, kind: str) -> "Sides":
+        """Split the graph, unless neither `test_size` nor its split column asks for test nodes."""
+        if graph.roles is None and test_size == 0:
+            return cls(graph)
+        tested = test_mask(graph, test_size, seed)
+        if graph.roles is not None and not tested.any():
+            return cls(graph)
+        return cls(*graph.divide(tested, kind), tested)
+
+    @classmethod
+    def shared(
+        cls, graph: Graph, test_size: float, seed: int, kind: str, processes: ProcessGroup
+    ) -> "Sides":
+        """Each machine splits once, and its ranks map the one training graph."""
+        if test_size == 0 or kind == "transductive":
+            return cls.of(graph, test_size, seed, kind)  # which copies nothing
+        made: list[Sides] = []
+
+        def write(folder: Path) -> None:
+            made.append(cls.of(graph, test_size, seed, kind))
+            write_store(made[0].train, folder)
+
+        def read(folder: Path) -> Graph:
+            (train := open_graph(folder)).verify()
+            return train
+
+        train = processes.share(write, read)
+        return made[0]._replace(train=train) if made else cls(train)
