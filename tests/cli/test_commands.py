@@ -7,12 +7,13 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import dgl_fair
+from tests.cli.helpers import train
 from tests.helpers import BRIEF, ROLES, cli, frames, process
 
 
 @pytest.fixture(scope="module")
 def run(tables, tmp_path_factory):
-    cli("train", *tables, *ROLES, "--hidden", 16, "--out", out := tmp_path_factory.mktemp("run"))
+    train(*tables, *ROLES, "--hidden", 16, "--out", out := tmp_path_factory.mktemp("run"))
     return out
 
 
@@ -46,7 +47,7 @@ REAL = {
 def test_the_test_graphs_tables_alone_repeat_the_test_scores(real_data, name, tmp_path):
     nodes, edges, *roles = REAL[name].split()
     nodes, edges, run = real_data / name / nodes, real_data / name / edges, tmp_path / "run"
-    said = cli("train", "--nodes", nodes, "--edges", edges, *roles, *BRIEF, "--out", run).stdout
+    said = train("--nodes", nodes, "--edges", edges, *roles, *BRIEF, "--out", run).stdout
     assert ("TIME alone gives the label away" in said) == (name == "bail")
     saved, model = pl.read_parquet(run / "predictions.parquet"), dgl_fair.load(run)
     test = dgl_fair.read_graph(nodes, edges, schema=model.schema).split()[1]
@@ -99,7 +100,7 @@ def test_explain(run, tables):
 
 @pytest.mark.parametrize("flags", ["--split attached", "--split transductive", "--test-size 0"])
 def test_other_splits(tables, flags, tmp_path):
-    cli("train", *tables, *ROLES, *BRIEF, *flags.split(), "--out", tmp_path)
+    train(*tables, *ROLES, *BRIEF, *flags.split(), "--out", tmp_path)
     predictions = pl.read_parquet(tmp_path / "predictions.parquet")
     assert predictions["id"].to_list() == list(range(1500))
     tested = (predictions["split"] == "test").sum()
@@ -112,8 +113,8 @@ def test_a_table_alone_with_similarity_and_text_that_is_no_formula(tmp_path):
         id="=" + pl.col("id"), label=pl.col("label").replace({"no": "-1", "yes": "@yes"})
     )
     people.write_csv(nodes := tmp_path / "n.csv")
-    said = cli(
-        "train", "--nodes", nodes, "--similarity", 0.9, *ROLES, *BRIEF, "--out", tmp_path / "run"
+    said = train(
+        "--nodes", nodes, "--similarity", 0.9, *ROLES, *BRIEF, "--out", tmp_path / "run"
     ).stderr
     assert "Categories: 'city'" in said
     cli("predict", tmp_path / "run", "--nodes", nodes, "--out", tmp_path / "p.csv")

@@ -11,7 +11,7 @@ def test_the_numba_loops_stay_in_bounds_and_need_no_wide_vectors(tmp_path):
     env |= {"NUMBA_CPU_NAME": "generic", "NUMBA_OPT": "1"}
     here = Path(__file__).parent
     files = [path for path in here.glob("test_*.py") if path.stem != "test_bounds"]
-    files.append(here.parent / "data" / "test_edges.py")
+    files.append(here.parent / "graph" / "test_csc.py")
     process(
         sys.executable, "-m", "pytest", "-m", "not gpu", "-p", "no:cacheprovider", *files, env=env
     )

@@ -12,7 +12,8 @@ import dgl_fair
 from dgl_fair import FairNodeClassifier, InputError
 from dgl_fair.errors import ModelWarning
 from dgl_fair.training import checkpoints
-from tests.helpers import BRIEF, COMMAND, ROLES, brief, cli, process, same_weights
+from tests.cli.helpers import train
+from tests.helpers import BRIEF, COMMAND, ROLES, brief, process, same_weights
 
 LONG = [*ROLES, *BRIEF, "--epochs", 60, "--batch-size", 64]
 
@@ -60,7 +61,7 @@ def test_changed_data_changed_options_and_damage_are_refused(small, tmp_path):
 
 @pytest.fixture(scope="module")
 def uninterrupted(tables, tmp_path_factory):
-    cli("train", *tables, *LONG, "--out", out := tmp_path_factory.mktemp("run"))
+    train(*tables, *LONG, "--out", out := tmp_path_factory.mktemp("run"))
     return pl.read_parquet(out / "predictions.parquet")
 
 
@@ -71,8 +72,8 @@ def uninterrupted(tables, tmp_path_factory):
 def test_a_killed_command_resumes_to_the_same_scores(
     tables, uninterrupted, number, tmp_path, request
 ):
-    arguments = ["train", *tables, *LONG, "--out", tmp_path]
-    with subprocess.Popen([*COMMAND, *map(str, arguments)]) as run:
+    arguments = [*tables, *LONG, "--out", tmp_path]
+    with subprocess.Popen([*COMMAND, "train", *map(str, arguments)]) as run:
         while not (tmp_path / "history.csv").exists() and run.poll() is None:
             time.sleep(0.005)
         if number == signal.SIGKILL:
@@ -82,7 +83,7 @@ def test_a_killed_command_resumes_to_the_same_scores(
         assert run.returncode == 128 + number
         with pytest.warns(ModelWarning, match="unfinished"):
             assert dgl_fair.load(tmp_path).classes_ == [0, 1]
-    assert "epoch" in cli(*arguments, "--resume").stderr
+    assert "epoch" in train(*arguments, "--resume").stderr
     assert pl.read_parquet(tmp_path / "predictions.parquet").equals(uninterrupted)
     assert pl.read_csv(tmp_path / "history.csv")["epoch"].to_list() == list(range(1, 61))
 
@@ -92,10 +93,12 @@ def test_a_full_disk_is_an_error_that_spares_the_old_run(tables, tmp_path):
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
-    arguments = ["train", *tables, *ROLES, *BRIEF, "--out", tmp_path]
-    cli(*arguments)
+    arguments = [*tables, *ROLES, *BRIEF, "--out", tmp_path]
+    train(*arguments)
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-    done = process(*COMMAND, *arguments, "--overwrite", "--seed", 1, status=1, preexec_fn=cap)
+    done = process(
+        *COMMAND, "train", *arguments, "--overwrite", "--seed", 1, status=1, preexec_fn=cap
+    )
     assert f"{tmp_path / checkpoints.NAME}: File too large" in done.stderr
     assert "Traceback" not in done.stderr
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
