@@ -6,6 +6,7 @@ Make a `Graph` with `read_graph`, fit a `FairNodeClassifier` to it, and `evaluat
 import lazy_loader
 
 from ._dgl_setup import prepare_dgl
+from ._fork import prepare_forks
 
 __version__ = "0.1.0"
 
@@ -13,3 +14,4 @@ __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 prepare_dgl()
+prepare_forks()

@@ -1,13 +1,35 @@
-"""Make a later `import dgl` quiet and able to succeed, without importing it now."""
+"""Importing DGL: quietly where it is installed, and with one plain error where it is not."""
 
 import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
+
+from .errors import InputError
+
+
+class MissingDGLError(InputError, ImportError):
+    """Something needs DGL, which is not installed."""
+
+
+def import_dgl(purpose: str, instead: str = "") -> Any:
+    """The `dgl` module. Without it, the error says that `purpose` needs it, and any way round."""
+    try:
+        import dgl
+    except ModuleNotFoundError as error:
+        if error.name != "dgl":
+            raise
+        raise MissingDGLError(
+            f"{purpose} needs DGL, which is not installed: it has wheels for Python 3.11 and 3.12 "
+            f"only. {instead}".strip()
+        ) from None
+    return dgl
 
 
 def prepare_dgl() -> None:
+    """Make a later `import dgl` quiet and able to succeed, without importing it now."""
     # Without this, DGL prints a notice and writes a file to the home folder.
     os.environ.setdefault("DGLBACKEND", "pytorch")
     spec = None if "dgl" in sys.modules else find_spec("dgl")

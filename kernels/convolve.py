@@ -26,10 +26,15 @@ def convolve(table: Tensor, gather: Gather, weight: Tensor, bias: Tensor, *, rel
         `(views, num_dst, hidden)`.
     """
     _check_width(table.shape[2] * (1 + gather.concat), weight)
-    fixed = gather.edge_weight is None or not gather.edge_weight.requires_grad
-    if table.dtype == torch.bfloat16 and (table.requires_grad or not loops("convolve", weight)):
+    # The loops give no gradient for the gather's own weights, scale, shift or noise.
+    learnt = torch.is_grad_enabled() and any(
+        isinstance(part, Tensor) and part.requires_grad for part in gather
+    )
+    if table.dtype == torch.bfloat16 and (
+        learnt or table.requires_grad or not loops("convolve", weight)
+    ):
         table = table.to(weight.dtype)
-    if loops("convolve", weight) is None or not fixed or table.dtype not in _TABLES:
+    if loops("convolve", weight) is None or learnt or table.dtype not in _TABLES:
         return reference.update(reference.aggregate(table, gather), weight, bias, relu)
     if table.requires_grad and gather.scale is not None:
         table = reference.read(table, torch.arange(table.shape[1], device=table.device), gather)
@@ -62,7 +67,7 @@ class _Convolve(torch.autograd.Function):
         save: bool,
     ) -> Tensor:
         ctx.loops = loops("convolve", weight)
-        ctx.gather, ctx.relu, ctx.table_shape = gather, relu, table.shape
+        ctx.gather, ctx.table_shape = gather, table.shape
         # Views of one fixed table differ in few places, and the loops can make use of that.
         several = gather is not None and gather.views(table) > len(table)
         ctx.shared = several and save and not ctx.needs_input_grad[0]
@@ -76,20 +81,21 @@ class _Convolve(torch.autograd.Function):
             inputs = empty(views, count if save else 0, len(weight), device=table.device)
             out = empty(views, count, len(bias), device=table.device)
             ctx.loops.convolve(table, gather, weight, bias, relu, inputs, out, ctx.shared)
-        ctx.save_for_backward(inputs, weight, out)
+        # The output is kept only for a ReLU's sake, so that a caller may change it in place.
+        ctx.save_for_backward(inputs, weight, out if relu else None)
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, weight, out = ctx.saved_tensors
+        inputs, weight, activated = ctx.saved_tensors
         wanted = ctx.needs_input_grad[0]
         grad_inputs = empty(*inputs.shape, device=grad.device) if wanted else None
         grad_weight, grad_bias = ctx.loops.update_backward(
             grad.contiguous().flatten(0, -2),
             inputs.flatten(0, -2),
             weight,
-            out.flatten(0, -2) if ctx.relu else None,
+            None if activated is None else activated.flatten(0, -2),
             None if grad_inputs is None else grad_inputs.flatten(0, -2),
             ctx.gather if ctx.shared else None,
         )

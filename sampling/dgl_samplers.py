@@ -4,20 +4,23 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-import dgl
 import torch
-from dgl.heterograph import DGLBlock
-from dgl.heterograph_index import create_unitgraph_from_csr
 from torch import Tensor
 
+from .._dgl_setup import import_dgl
 from ..errors import InputError
 from ..kernels.sample import take
 from .block import DEGREE, Block
 from .neighbors import compacted, hops
 
+dgl = import_dgl("A DGL sampler", "The default sampler, fast, does without.")
 
-class NeighborSampler(dgl.dataloading.BlockSampler):
+
+class NeighborSampler(dgl.dataloading.BlockSampler):  # type: ignore[name-defined]
     """A faster `dgl.dataloading.NeighborSampler`, for homogeneous graphs in host memory.
+
+    It draws uniformly without replacement, and its blocks are DGL's own, for any layer. They also
+    carry whole-graph degrees, by which `GINConv` and `GCNConv` scale a sampled sum.
 
     Args:
         fanouts: Neighbours to draw for each layer, first layer first; -1 keeps them all.
@@ -37,6 +40,16 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
     def sample_blocks(
         self, g: Any, seed_nodes: Any, exclude_eids: Any = None
     ) -> tuple[Tensor, Tensor, list[Any]]:
+        """Sample the neighbourhoods of some nodes, as DGL's `DataLoader` does for each batch.
+
+        Args:
+            g: A homogeneous DGL graph in host memory.
+            seed_nodes: The nodes whose outputs are wanted.
+            exclude_eids: Must be `None`, since this sampler is for node tasks.
+
+        Returns:
+            The nodes whose features are needed, the seeds, and a block for each layer.
+        """
         if exclude_eids is not None:
             raise ValueError("This sampler is for node tasks, and cannot exclude edges.")
         graph, edge_ids = self._structure(g)
@@ -88,7 +101,12 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
 
 def _as_dgl(block: Block, idtype: torch.dtype) -> Any:
     """`dgl.create_block`, less its search for the largest index, which is slow."""
-    csc = block.indptr.to(idtype), block.indices.to(idtype), torch.empty(0, dtype=idtype)
+    from dgl.heterograph import DGLBlock
+    from dgl.heterograph_index import create_unitgraph_from_csr
+
+    # DGL takes a block without edge ids, but some of its sums over edges then crash.
+    edge_ids = torch.arange(len(block.indices), dtype=idtype)
+    csc = block.indptr.to(idtype), block.indices.to(idtype), edge_ids
     sizes, formats = (len(block.degrees), len(block.dst)), ["coo", "csr", "csc"]
     index = create_unitgraph_from_csr(2, *sizes, *csc, formats, transpose=True)
     return DGLBlock(index, (["_N"], ["_N"]), ["_E"])
@@ -101,6 +119,9 @@ class DGLBlocks:
         sampler: Any DGL sampler, or `dgl` for its `NeighborSampler`. That one is called a hop at
             a time: on several threads DGL orders a block's sources at random, so the next hop
             would not repeat.
+
+    DGL keeps a generator for each thread, so fits in threads do not disturb each other. But it
+    mixes the thread's number into the seed, so a sample repeats only on the same thread.
     """
 
     def __init__(self, g: Any, sampler: Any, degrees: Tensor, fanouts: Sequence[int]) -> None:
@@ -110,6 +131,7 @@ class DGLBlocks:
 
     @classmethod
     def local(cls, graph: Block, sampler: Any, fanouts: Sequence[int]) -> "DGLBlocks":
+        """For a graph that this machine holds."""
         csc = (graph.indptr, graph.indices.long(), torch.empty(0, dtype=torch.int64))
         return cls(
             dgl.graph(("csc", csc), num_nodes=len(graph.dst)), sampler, graph.degrees, fanouts

@@ -16,27 +16,45 @@ class Seeds(NamedTuple):
 
 
 class _Stratum:
-    """Deals `quota` nodes a step from a deck that is shuffled when too few are left."""
+    """Nodes of which every step takes `quota`, in an order that is shuffled for each pass.
+
+    `weight` is the stratum's part of the loss, which each step's nodes divide among them.
+    """
 
     def __init__(self, nodes: NDArray[Any], quota: int, weight: float, key: list[int]) -> None:
         self.nodes, self.quota, self.key = nodes.astype(np.int32), quota, key
         self.weights = np.full(quota, weight / quota, np.float32)
-        self._round, self._deck = -1, self.nodes
+        self._pass, self._shuffled = -1, self.nodes
 
-    def deal(self, step: int) -> NDArray[np.int32]:
-        round_, hand = divmod(step, len(self.nodes) // self.quota)
-        if round_ != self._round and self.quota < len(self.nodes):
-            shuffled = np.random.default_rng([*self.key, round_]).permutation(self.nodes)
-            self._round, self._deck = round_, shuffled
-        return self._deck[hand * self.quota : (hand + 1) * self.quota]
+    def take(self, step: int) -> NDArray[np.int32]:
+        """This step's nodes. A pass ends when fewer than `quota` are left."""
+        number, place = divmod(step, len(self.nodes) // self.quota)
+        if number != self._pass and self.quota < len(self.nodes):
+            shuffled = np.random.default_rng([*self.key, number]).permutation(self.nodes)
+            self._pass, self._shuffled = number, shuffled
+        return self._shuffled[place * self.quota : (place + 1) * self.quota]
+
+
+class _Quota(NamedTuple):
+    nodes: NDArray[Any]
+    count_a_step: int
+    weight: float
 
 
 class SeedBatches:
-    """The seeds of any step, which depend on `seed` and the step's number alone.
+    """`batches[step]` gives a step's `Seeds`, which depend only on `seed` and the step's number.
 
-    With `balance`, each group gets an equal share of the batch, so that a small group's
-    distribution is seen as sharply as a large one's. Where a group has too few labelled nodes for
-    its share, unlabelled ones fill it at no weight. No node stands twice in a batch.
+    No node stands twice in a batch.
+
+    Args:
+        labelled: The nodes to train on.
+        unlabelled: Nodes that may fill a group's quota, at no weight, where it has too few labels.
+        groups: Every node's group, or -1 where it is unknown.
+        num_groups: How many groups there are.
+        size: The most nodes in a batch.
+        balance: Whether each group gets an equal quota of the batch, so that a small group's
+            distribution is seen as sharply as a large one's.
+        seed: Fixes the order.
     """
 
     def __init__(
@@ -51,32 +69,36 @@ class SeedBatches:
         seed: int,
     ) -> None:
         self.groups, self.num_groups = groups, num_groups
-        hands = [(labelled, min(size, len(labelled)), 1.0)]
+        quotas = [_Quota(labelled, min(size, len(labelled)), 1.0)]
         if balance and size >= 2 * (num_groups + 1):
-            hands = self._balanced(labelled, unlabelled, size)
+            quotas = self._balanced(labelled, unlabelled, size)
         self.strata = [
-            _Stratum(nodes, quota, weight, [seed, index])
-            for index, (nodes, quota, weight) in enumerate(hands)
-            if quota
+            _Stratum(*quota, key=[seed, index])
+            for index, quota in enumerate(quotas)
+            if quota.count_a_step
         ]
         self.weights = np.concatenate([stratum.weights for stratum in self.strata])
 
     def _balanced(
         self, labelled: NDArray[Any], unlabelled: NDArray[Any], size: int
-    ) -> list[tuple[NDArray[Any], int, float]]:
-        own, spare = self.groups[labelled], self.groups[unlabelled]
-        unknown = labelled[own < 0]
-        quota = min(len(unknown), size // 2, -(-size * len(unknown) // len(labelled)))
-        hands = [(unknown, quota, len(unknown) / len(labelled))]
-        pools = [(labelled[own == g], unlabelled[spare == g]) for g in range(self.num_groups)]
-        shares = equal_shares([len(first) + len(second) for first, second in pools], size - quota)
-        for (first, second), share in zip(pools, shares, strict=True):
-            hands.append((first, min(share, len(first)), len(first) / len(labelled)))
-            hands.append((second, max(share - len(first), 0), 0.0))
-        return hands
+    ) -> list[_Quota]:
+        """Unknown groups get their own proportion, up to half, and the groups divide the rest."""
+        labelled_groups, unlabelled_groups = self.groups[labelled], self.groups[unlabelled]
+        unknown = labelled[labelled_groups < 0]
+        reserved = min(len(unknown), size // 2, -(-size * len(unknown) // len(labelled)))
+        quotas = [_Quota(unknown, reserved, len(unknown) / len(labelled))]
+        members = [
+            (labelled[labelled_groups == group], unlabelled[unlabelled_groups == group])
+            for group in range(self.num_groups)
+        ]
+        counts = equal_shares([len(main) + len(spare) for main, spare in members], size - reserved)
+        for (main, spare), count in zip(members, counts, strict=True):
+            quotas.append(_Quota(main, min(count, len(main)), len(main) / len(labelled)))
+            quotas.append(_Quota(spare, max(count - len(main), 0), 0.0))
+        return quotas
 
     def __getitem__(self, step: int) -> Seeds:
-        nodes = np.concatenate([stratum.deal(step) for stratum in self.strata])
+        nodes = np.concatenate([stratum.take(step) for stratum in self.strata])
         groups = self.groups[nodes] % (self.num_groups + 1)  # -1 sorts last
         order = np.argsort(groups, kind="stable")
         bounds = np.searchsorted(groups[order], np.arange(self.num_groups + 1))
@@ -84,7 +106,7 @@ class SeedBatches:
 
 
 def equal_shares(sizes: Sequence[int], total: int) -> list[int]:
-    """Divide `total` as evenly as the sizes allow."""
+    """Divide `total` into whole numbers, as evenly as possible with none above its size."""
     shares = [0] * len(sizes)
     for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
         shares[index] = min(sizes[index], total // (len(sizes) - done))

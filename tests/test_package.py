@@ -12,7 +12,7 @@ from tests.helpers import process
 
 #: A folder or file imports only from itself and from those in earlier rows.
 ORDER = [
-    {"errors", "files", "records", "choices", "options", "devices", "_dgl_setup"},
+    {"errors", "files", "records", "choices", "options", "devices", "_dgl_setup", "_fork"},
     {"kernels"},
     {"sampling"},
     {"graph"},
@@ -43,6 +43,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_training_on_a_dgl_graph_needs_no_tables_and_no_plots():
+    pytest.importorskip("dgl")
     code = """
 import dgl_fair, dgl, torch
 g = dgl.rand_graph(50, 200)

@@ -6,12 +6,12 @@ from functools import reduce
 from itertools import combinations
 from typing import Any
 
-import dgl
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity, cross_entropy, one_hot
 from torch.nn.utils.parametrizations import spectral_norm
 
+from .._dgl_setup import import_dgl
 from ..encoding.encoding import Encoding
 from ..errors import InputError
 from ..graph.graph import Graph
@@ -24,7 +24,13 @@ ENVIRONMENT = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
 BACKBONES = ("sage", "gin", "gcn", "jk", "infomax", "mean", "mlp")
 
 
+def _dgl() -> Any:
+    return import_dgl("The baseline", "Pass --no-baseline to time ours alone.")
+
+
 def check_comparable(options: Options) -> None:
+    """Refuse options that the baseline cannot match, or a machine on which it cannot run."""
+    _dgl()
     if options.backbone not in BACKBONES or options.adversary:
         raise InputError(
             f"The baseline has no adversary, and only the backbones {', '.join(BACKBONES)}. Pass "
@@ -38,6 +44,7 @@ class _Dense(nn.Linear):
 
 
 def _layer(backbone: str, width: int, hidden: int, normalized: bool) -> nn.Module:
+    dgl = _dgl()
     norm: Any = spectral_norm if normalized else lambda module: module
     if backbone == "sage":
         layer = dgl.nn.SAGEConv(width, hidden, "mean")
@@ -60,11 +67,16 @@ class Baseline:
 
     def __init__(self, graph: Graph, options: Options) -> None:
         self.options, self.stage, self.groups = options, Stages(), len(graph.schema.groups)
-        self.g, encoding = graph.to_dgl(), Encoding.fit(graph)
+        # Without edge ids, which sampling would have to read as well.
+        sources = torch.from_numpy(graph.indices).long()
+        csc = torch.from_numpy(graph.indptr), sources, sources[:0]
+        self.g, encoding = (
+            _dgl().graph(("csc", csc), num_nodes=graph.num_nodes),
+            Encoding.fit(graph),
+        )
         scale, shift = encoding.scaling
         self.x = torch.from_numpy(encoding.values(graph) * scale + shift)
-        self.y, self.s = self.g.ndata.pop("y"), self.g.ndata.pop("s")
-        del self.g.ndata["x"]
+        self.y, self.s = (torch.from_numpy(codes).long() for codes in (graph.labels, graph.groups))
         if options.sensitive_input:
             self.x = torch.cat([self.x, one_hot(self.s.clamp(min=0))[:, 1:]], dim=1)
         self.size = min(options.batch_size, int((self.y >= 0).sum()))
@@ -89,6 +101,7 @@ class Baseline:
         while self.options.backbone == "mlp":
             for batch in seeds[torch.randperm(len(seeds))].unfold(0, self.size, self.size):
                 yield batch, batch, [None] * self.options.layers
+        dgl = _dgl()
         sampler = dgl.dataloading.NeighborSampler(self.options.fanouts)
         loader = dgl.dataloading.DataLoader(
             self.g, seeds, sampler, batch_size=self.size, shuffle=True, drop_last=True

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from .._dgl_setup import import_dgl
 from ..files import atomic_folder
 from . import flags as shared
 from .guards import claim_folder
@@ -28,6 +29,8 @@ def prepare(out: Path, overwrite: bool, partitions: int | None, **flags: Any) ->
 
     from ..graph.store import STORE_FILES, check_replaceable, write_store
 
+    if partitions is not None:
+        import_dgl("--partitions")
     claim_folder(out, STORE_FILES, overwrite)
     check_replaceable(out, overwrite)
     with Console(stderr=True).status("Reading", refresh_per_second=2) as status:

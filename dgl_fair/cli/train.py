@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from .._dgl_setup import import_dgl
 from ..errors import InputError
 from ..options import Options
 from . import flags as shared
@@ -86,6 +87,7 @@ def _connect(flags: shared.Flags) -> "RemoteGraph":
 
     if not flags["graph"]:
         raise InputError("--ip-config needs --graph, a store prepared with --partitions.")
+    import_dgl("--ip-config")
     return connect(flags["graph"] / "partitions", flags["ip_config"])
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from .._dgl_setup import import_dgl
 from ..errors import InputError, suggest
 from .schema import MAX_CLASSES, MAX_GROUPS, Schema
 
@@ -71,10 +72,10 @@ def to_dgl(
     groups: NDArray[np.int32],
 ) -> Any:
     """A DGL graph with `x`, `y` and `s` in its `ndata`."""
-    import dgl
-
-    sources = torch.from_numpy(indices).long()
-    g = dgl.graph(("csc", (torch.from_numpy(indptr), sources, sources[:0])), num_nodes=len(labels))
+    dgl = import_dgl("to_dgl")
+    # DGL takes a graph without edge ids, but some of its sums over edges then crash.
+    csc = torch.from_numpy(indptr), torch.from_numpy(indices).long(), torch.arange(len(indices))
+    g = dgl.graph(("csc", csc), num_nodes=len(labels))
     g.ndata["x"] = torch.from_numpy(values)
     g.ndata["y"] = torch.from_numpy(labels).long()
     g.ndata["s"] = torch.from_numpy(groups).long()

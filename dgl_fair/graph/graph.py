@@ -15,7 +15,7 @@ from ..errors import InputError, check_rows
 from ..files import PathLike, atomic_folder
 from .csc import subgraph
 from .features import as_table, take
-from .scaling import scaled_features
+from .scaling import TrainingRows, scaled_features
 from .schema import MAX_NODES, Schema
 from .splits import test_mask
 
@@ -25,23 +25,39 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """A graph with its node table. Make one with `read_graph`, `open_graph` or `Graph.from_dgl`."""
+    """A graph with its node table. Make one with `read_graph`, `open_graph` or `Graph.from_dgl`.
 
-    #: Typed columns, or a `(nodes, width)` float32 array whose columns `schema` may name.
+    A graph never changes: its methods return new ones, which share its arrays where they can.
+
+    Attributes:
+        features: A Polars frame of typed columns, or a `(nodes, width)` float32 array.
+        labels: Each node's place in `schema.classes`, or -1 where its label is unknown.
+        groups: Each node's place in `schema.groups`, or -1 where its group is unknown.
+        indptr: With `indices`, the edges in CSC form.
+        indices: Node v hears from `indices[indptr[v] : indptr[v + 1]]`.
+        schema: What the columns mean.
+        ids: Each node's id.
+        targets: The rows to train on or to score, where the others are only their surroundings.
+            `None` means every row.
+        roles: Each node's place in train, validation and test, or -1 for none of them, where the
+            table has a split column.
+        notes: What a user should know about how the tables were read.
+    """
+
     features: pl.DataFrame | NDArray[np.float32]
-    labels: NDArray[np.int32]  #: places in `schema.classes`, -1 where unknown
-    groups: NDArray[np.int32]  #: places in `schema.groups`, -1 where unknown
+    labels: NDArray[np.int32]
+    groups: NDArray[np.int32]
     indptr: NDArray[np.int64]
-    indices: NDArray[np.int32]  #: node v hears from `indices[indptr[v] : indptr[v + 1]]`
+    indices: NDArray[np.int32]
     schema: Schema
     ids: pl.Series | NDArray[Any]
-    #: The rows to train on or to score, where the other nodes are only their surroundings.
     targets: NDArray[np.int64] | None = None
-    #: Each node's place in `ROLES`, or -1 for none, where the table has a split column.
     roles: NDArray[np.int32] | None = None
-    #: What a user should know about how the tables were read.
     notes: tuple[str, ...] = ()
+    #: Checks the files that the arrays are mapped from.
     verify_store: Callable[[], None] | None = None
+    #: For a side of a split, the training side's rows, on which `to_dgl` fits its encoding.
+    training_rows: TrainingRows | None = None
 
     def __post_init__(self) -> None:
         count, edges = self.num_nodes, len(self.indices)
@@ -62,6 +78,11 @@ class Graph:
         if self.targets is not None:
             check_rows(self.targets, self.num_nodes)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the arrays themselves, so a store is verified now and needed no longer."""
+        self.verify()
+        return vars(self) | {"verify_store": None}
+
     def __repr__(self) -> str:
         scored = "" if self.targets is None else f", {len(self.targets):,} of them targets"
         return (
@@ -71,20 +92,22 @@ class Graph:
 
     @property
     def num_nodes(self) -> int:
+        """The number of nodes, targets or not."""
         return len(self.indptr) - 1
 
     @property
     def num_edges(self) -> int:
-        """An undirected edge counts once."""
+        """The number of edges. An undirected edge counts once."""
         return len(self.indices) // (1 if self.schema.directed else 2)
 
     @property
     def target_rows(self) -> NDArray[np.int64]:
+        """The rows of the nodes to train on or to score."""
         return np.arange(self.num_nodes) if self.targets is None else self.targets
 
     @property
     def mapped(self) -> bool:
-        """Whether it lives in files, as what is made of it then does."""
+        """Whether its arrays are mapped from files. Subgraphs then go to scratch files too."""
         return isinstance(self.indices, np.memmap)
 
     @cached_property
@@ -108,22 +131,43 @@ class Graph:
     def split(
         self, test_size: float = 0.5, *, seed: int = 0, kind: str = "inductive"
     ) -> tuple[Graph, Graph]:
-        """A training graph and a test graph, stratified by label and group.
+        """Split the nodes at random, stratified by label and group.
 
         Where the table has a split column, that decides instead of `test_size` and `seed`.
 
         Args:
+            test_size: The fraction of the nodes to test on.
+            seed: Fixes the split.
             kind: `inductive` gives two graphs with no node or edge in common. `attached` trains
                 alike, but scores the test nodes with all their edges. `transductive` also lets
                 training see the test nodes' features and edges, though never their labels.
+
+        Returns:
+            The training graph and the test graph.
         """
         return self.divide(test_mask(self, test_size, seed), kind)
 
     def divide(self, test: NDArray[np.bool_], kind: str) -> tuple[Graph, Graph]:
-        """The two sides of a split whose test nodes are given."""
+        """Split the nodes as given.
+
+        Args:
+            test: For each node, whether it is a test node.
+            kind: As in `split`.
+
+        Returns:
+            The training graph and the test graph.
+        """
         if test.all() or not test.any():
             side = "training" if test.all() else "test"
             raise InputError(f"The split leaves no {side} node among the graph's {len(test):,}.")
+        training, tested = self._sides(test, kind)
+        rows = training._own_rows() if self.schema.features else None  # an array needs none
+        return replace(training, training_rows=rows), replace(tested, training_rows=rows)
+
+    def _own_rows(self) -> TrainingRows:
+        return TrainingRows(self.features, self.schema, self.target_rows)
+
+    def _sides(self, test: NDArray[np.bool_], kind: str) -> tuple[Graph, Graph]:
         train_rows, test_rows = np.flatnonzero(~test), np.flatnonzero(test)
         if kind == "inductive":
             return self.subgraph(train_rows), self.subgraph(test_rows)
@@ -131,13 +175,12 @@ class Graph:
             return self.subgraph(train_rows), replace(self, targets=test_rows)
         if kind == "transductive":
             hidden = np.where(test, np.int32(-1), self.labels)
-            return replace(self, labels=hidden, targets=train_rows), replace(
-                self, targets=test_rows
-            )
+            training = replace(self, labels=hidden, targets=train_rows)
+            return training, replace(self, targets=test_rows)
         raise InputError(f"The split must be inductive, attached or transductive, not {kind!r}.")
 
     def subgraph(self, rows: NDArray[np.int64]) -> Graph:
-        """The ascending `rows` and the edges among them."""
+        """The graph of these `rows`, which must ascend, and of the edges among them."""
         self.verify()
         features = take(self.features, rows, spill=self.mapped)
         if self.schema.similarity is None:
@@ -161,7 +204,7 @@ class Graph:
         )
 
     def only(self, ids: Any) -> Graph:
-        """The same graph with these nodes as its targets, in the order given."""
+        """The same graph with the nodes that `ids` names as its targets, in the order given."""
         from .ids import find_ids
 
         return replace(self, targets=find_ids(self.ids, ids))
@@ -184,11 +227,21 @@ class Graph:
             self,
             labels=_renumber(self.labels, mine.classes, schema.classes),
             groups=_renumber(self.groups, mine.groups, groups),
-            schema=replace(mine, classes=schema.classes, groups=groups),
+            schema=replace(
+                mine,
+                classes=schema.classes,
+                groups=groups,
+                group_values=_group_values(groups, mine, schema),
+            ),
         )
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
-        """Write a store, which `dgl_fair.open_graph` opens at once however large it is."""
+        """Write a store, which `dgl_fair.open_graph` opens at once however large it is.
+
+        Args:
+            folder: Where to write it. The folder must be new or empty.
+            overwrite: Whether to replace a store that is there. Other files are never replaced.
+        """
         from .store import check_replaceable, write_store
 
         check_replaceable(folder, overwrite)
@@ -202,29 +255,51 @@ class Graph:
     ) -> Graph:
         """Wrap a homogeneous DGL graph, with its edges as they are. Float32 features are shared.
 
-        The names are keys of `g.ndata`. Labels and groups are whole numbers, with -1 for unknown.
+        Args:
+            g: The DGL graph.
+            features: The key in `g.ndata` of the features, which must be finite.
+            label: The key of the labels: whole numbers, with -1 for unknown.
+            sensitive: The key of the groups, in the same form.
+
+        Returns:
+            A graph whose ids are DGL's node numbers.
         """
         from .dgl_graphs import from_dgl
 
         return cls(**from_dgl(g, features, label, sensitive))
 
-    def to_dgl(self) -> Any:
-        """A DGL graph with `x`, `y` and `s` in its `ndata`. Array features are shared.
+    def to_dgl(self, *, like: Graph | None = None) -> Any:
+        """Convert to DGL. A table's columns become standardised numbers; an array is shared.
 
-        A table's columns are encoded on this graph alone, so to keep a test graph out of the
-        scaling, call this on the training graph.
+        Both sides of a split are encoded alike, by the training side's categories, means and
+        deviations. Any other graph is encoded by its own.
+
+        Args:
+            like: A graph to encode as instead, such as the training graph for next month's table.
+
+        Returns:
+            A DGL graph with the features `x`, the labels `y` and the groups `s` in its `ndata`.
         """
         from .dgl_graphs import to_dgl
 
         self.verify()
-        values = scaled_features(self.features, self.schema, self.target_rows)
-        return to_dgl(self.indptr, self.indices, values, self.labels, self.groups)
+        pattern = like or self
+        training = pattern.training_rows or pattern._own_rows()
+        values = scaled_features(self.features, self.schema, training)
+        graph = self.aligned(pattern.schema)
+        return to_dgl(self.indptr, self.indices, values, graph.labels, graph.groups)
 
 
 def open_graph(folder: PathLike) -> Graph:
     """Open what `Graph.save` or `dgl-fair prepare` wrote, without reading it.
 
     A large store's checksums are verified when it is first used as a whole.
+
+    Args:
+        folder: The store.
+
+    Returns:
+        A graph whose arrays are mapped from the store's files, which it never changes.
     """
     from .store import read_store
 
@@ -236,6 +311,19 @@ def _place(value: Any, values: list[Any]) -> int:
         if value == other or str(value).casefold() == str(other).casefold():
             return place
     return -1
+
+
+def _group_values(groups: list[str], mine: Schema, model: Schema) -> list[list[str]]:
+    """Each group's value in each sensitive column: the model's groups first, in its spelling."""
+    if len(mine.sensitive) < 2:
+        return []
+    new = [_place(name, mine.groups) for name in groups[len(model.groups) :]]
+    columns = []
+    for name, own in mine.attributes.items():
+        known = model.attributes.get(name, model.groups)
+        spelling = {value.casefold(): value for value in known}
+        columns.append(known + [spelling.get(own[group].casefold(), own[group]) for group in new])
+    return [list(values) for values in zip(*columns, strict=True)]
 
 
 def _renumber(codes: NDArray[np.int32], old: list[Any], new: list[Any]) -> NDArray[np.int32]:

@@ -48,15 +48,23 @@ class Scaling(NamedTuple):
         return cls(columns, *_moments(sample))
 
 
+class TrainingRows(NamedTuple):
+    """The rows from which a scaling learns its categories, means and deviations."""
+
+    features: Features
+    schema: Schema
+    rows: NDArray[np.int64]
+
+
 def scaled_features(
-    features: Features, schema: Schema, rows: NDArray[np.int64]
+    features: Features, schema: Schema, training: TrainingRows
 ) -> NDArray[np.float32]:
-    """A table's columns as numbers, standardised on `rows`. An array is returned as it is."""
+    """A table's columns as numbers, standardised on `training`. An array is returned as it is."""
     if not schema.features:
         return np.asarray(features)
     from .columns import encode_columns
 
-    columns, mean, deviation = Scaling.fit(features, schema, rows)
+    columns, mean, deviation = Scaling.fit(training.features, training.schema, training.rows)
     values = np.ascontiguousarray(
         encode_columns(as_table(features, schema.features), columns or [])
     )

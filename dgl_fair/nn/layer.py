@@ -23,22 +23,32 @@ class Table(NamedTuple):
     salt: Tensor | None = None
 
     def gather(self, block: Block, *, concat: bool = False, **weights: Any) -> Gather:
+        """How to read this table along a block's edges, with any of `Gather`'s three weights."""
         return Gather(
-            block.indptr, block.indices, block.dst, concat,
-            keep=block.keep, scale=self.scale, shift=self.shift, noise=self.noise, salt=self.salt,
+            block.indptr,
+            block.indices,
+            block.dst,
+            concat,
+            keep=block.keep,
+            scale=self.scale,
+            shift=self.shift,
+            noise=self.noise,
+            salt=self.salt,
             **weights,
-        )  # fmt: skip
+        )
 
     def dense(self) -> Tensor:
+        """The values with their scale and shift applied, in a copy."""
         if self.scale is None or self.shift is None:
             return self.values
         return torch.addcmul(self.shift[:, None], self.values, self.scale[:, None])
 
     def rows(self, rows: Tensor) -> "Table":
+        """A copy of these rows of the first view."""
         return self._replace(values=self.values[0].index_select(0, rows)[None])
 
     def rounded(self) -> "Table":
-        """In bfloat16, which is scaled first: it has too few digits for a year or a price."""
+        """The table in bfloat16. It is scaled first, as a year or a price has too many digits."""
         assert self.scale is not None
         values = torch.from_numpy(allocate(self.values.shape, "int16")).view(torch.bfloat16)
         for out, part in zip(values.split(4096, 1), self.values.split(4096, 1), strict=True):
@@ -70,7 +80,12 @@ class Layer(nn.Module):
     def forward(self, graph: Any, h: Tensor | tuple[Tensor, Tensor]) -> Tensor:
         """From a DGL block or graph and `(num_src, in_feats)` to `(num_dst, out_feats)`.
 
-        As in DGL, `h` may be a pair: the sources' features and the destinations'.
+        Args:
+            graph: A DGL block, whose sources begin with its destinations, or a whole DGL graph.
+            h: The sources' features or, as in DGL, a pair of theirs and the destinations'.
+
+        Returns:
+            The destinations' new states.
         """
         block = graph if isinstance(graph, Block) else Block.from_dgl(graph)
         sources, own = h if isinstance(h, tuple) else (h, None)

@@ -36,6 +36,7 @@ class LinearLayer(Layer):
         )
 
     def mix(self, block: Block, table: Table) -> Gather:
+        """How a node and its neighbours are weighted. The weights may be learnt."""
         alone = Block(torch.zeros_like(block.indptr), block.indices[:0], block.dst, block.degrees)
         return table.gather(alone)
 

@@ -40,7 +40,7 @@ class MakeLayer(Protocol):
 
 
 def head_logits(embedding: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """With few classes, BLAS is three times as fast where each one's weights lie together."""
+    """`embedding @ weight + bias`, three times as fast with each class's weights adjacent."""
     return nn.functional.linear(embedding, weight.T.contiguous(), bias)
 
 
@@ -68,22 +68,25 @@ class Network(nn.Module):
         self.bias = nn.Parameter(torch.zeros(shape.classes))
 
     def represent(self, state: Tensor) -> Tensor:
+        """The part of a layer's state that describes the node."""
         return state
 
     def embed(self, states: list[Tensor]) -> Tensor:
+        """What the head reads, from every layer's states of the seeds."""
         return self.represent(states[-1])
 
     def forward(self, blocks: Sequence[Block], table: Table, seeds: int) -> Output:
         """Run sampled blocks, in each of which the first `seeds` destinations are the seeds."""
         states = []
         for layer, block in zip(self.layers, blocks[:-1], strict=False):
-            state, own = _Tap.apply(layer.propagate(block, table), seeds)
+            state, own = _WithFirstRows.apply(layer.propagate(block, table), seeds)
             table = Table(self._drop(state))
             states.append(own)
         last = self.layers[-1].propagate(blocks[-1], table)
         return self.read_out([*states, last if last.shape[1] == seeds else last[:, :seeds]])
 
     def read_out(self, states: list[Tensor]) -> Output:
+        """Apply the head to the seeds' states."""
         embedding = self.embed(states)
         logits = head_logits(self._drop(embedding), self.head(), self.bias)
         return Output(states, [self.represent(state) for state in states], embedding, logits)
@@ -104,7 +107,7 @@ class Network(nn.Module):
         )
 
 
-class _Tap(torch.autograd.Function):
+class _WithFirstRows(torch.autograd.Function):
     """A state and its first rows. A plain slice would cost a second full-size gradient."""
 
     @staticmethod

@@ -1,5 +1,7 @@
 """The gather of `kernels.convolve` for one tile of rows, and its transpose."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import prange
 from torch import Tensor
@@ -13,30 +15,49 @@ from .simd import LANES, load, prefetch, splat, store
 _AHEAD = 3000  # floats of the table that are asked for before they are read
 
 
+class GatherArrays(NamedTuple):
+    """A `Gather` as the loops take it: a part that is `None` there is an empty array here."""
+
+    indptr: Array
+    indices: Array
+    rows: Array
+    concat: bool
+    self_weight: Array
+    neighbor_weight: Array
+    edge_weight: Array
+    keep: Array
+    dropped: Array  #: `(views, num_dst)`: how many of its edges each row does not keep
+    scale: Array
+    shift: Array
+    noise: Array
+    salt: int
+
+    @classmethod
+    def of(cls, gather: Gather) -> "GatherArrays":
+        return cls(
+            indptr=array(gather.indptr, np.int64),
+            indices=array(gather.indices, np.int32),
+            rows=array(gather.rows, np.int32),
+            concat=gather.concat,
+            self_weight=array(gather.self_weight),
+            neighbor_weight=array(gather.neighbor_weight),
+            edge_weight=array(gather.edge_weight),
+            keep=array(gather.keep, np.bool_, ndim=2),
+            dropped=_count_dropped(gather),
+            scale=array(gather.scale, ndim=2),
+            shift=array(gather.shift, ndim=2),
+            noise=array(gather.noise, ndim=2),
+            salt=0 if gather.salt is None else int(gather.salt),
+        )
+
+
 def aggregate_backward(grad: Tensor, gather: Gather, grad_table: Tensor) -> None:
-    _aggregate_backward(array(grad), arrays(gather), array(grad_table), threads())
-
-
-def arrays(gather: Gather) -> tuple[Array | int, ...]:
-    return (
-        array(gather.indptr, np.int64),
-        array(gather.indices, np.int32),
-        array(gather.rows, np.int32),
-        gather.concat,
-        array(gather.self_weight),
-        array(gather.neighbor_weight),
-        array(gather.edge_weight),
-        array(gather.keep, np.bool_, ndim=2),
-        _losses(gather),
-        array(gather.scale, ndim=2),
-        array(gather.shift, ndim=2),
-        array(gather.noise, ndim=2),
-        0 if gather.salt is None else int(gather.salt),
-    )
+    """Fill `grad_table` from `grad`, the gradient of what was gathered."""
+    _aggregate_backward(array(grad), GatherArrays.of(gather), array(grad_table), threads())
 
 
 def table_array(table: Tensor) -> Array:
-    """With its padding, where it is a slice of rows that fill whole cache lines."""
+    """The table's memory. A slice of rows that fill whole cache lines comes with its padding."""
     tables, count, width = table.shape
     wide = whole_lines(width)
     padded = tables == 1 and table.stride()[1:] == (wide, 1) and not table.storage_offset()
@@ -45,8 +66,7 @@ def table_array(table: Tensor) -> Array:
     return array(table.contiguous())
 
 
-def _losses(gather: Gather) -> Array:
-    """`(views, num_dst)`: how many of its edges each row does not keep."""
+def _count_dropped(gather: Gather) -> Array:
     if gather.keep is None:
         return np.empty((0, 0), np.int64)
     (views, edges), count = gather.keep.shape, len(gather.rows)
@@ -61,9 +81,19 @@ def _weight(weights: Array, index: int) -> np.float32:
 
 
 @inner
-def sum_tile(table: Array, gather: tuple, first: int, sums: Array) -> None:
-    """Sum over every edge, kept or not: views of one table share this. `sums` is `padded`."""
-    indptr, indices, rows, weights = gather[0], gather[1], gather[2], gather[6]
+def dropped_edges(gather: GatherArrays, view: int, i: int) -> int:
+    """How many of row i's edges this view does not keep."""
+    return gather.dropped[view, i] if len(gather.dropped) else 0
+
+
+@inner
+def sum_tile(table: Array, gather: GatherArrays, first: int, sums: Array) -> None:
+    """Fill `sums` with the weighted sums of neighbours, for the rows from `first` on.
+
+    Every edge counts, kept or not, so that views of one table can share the sums. The width of
+    `sums` is `padded`.
+    """
+    indptr, indices, rows, weights = gather.indptr, gather.indices, gather.rows, gather.edge_weight
     width, last = table.shape[1], len(indices) - 1
     ahead = max(_AHEAD // (width + 16), 4)
     for i in range(len(sums)):
@@ -95,17 +125,19 @@ def _prefetch_row(table: Array, row: int) -> None:
 
 @inner
 def _sign(row: int, salt: int) -> np.int64:
+    """Whether a row adds or subtracts the noise: see `Gather`."""
     return 1 - 2 * ((np.int64(row) + 1) * salt >> 31 & 1)
 
 
 @inner
-def _signs(gather: tuple, view: int, i: int, lost: int) -> np.float32:
+def _signs(gather: GatherArrays, view: int, i: int, dropped: int) -> np.float32:
     """The weighted sum of the signs that a row's kept edges give the noise."""
-    indptr, indices, weights, keep, salt = gather[0], gather[1], gather[6], gather[7], gather[12]
+    indptr, indices, weights = gather.indptr, gather.indices, gather.edge_weight
+    keep, salt = gather.keep, gather.salt
     plain, weighted = np.int64(0), np.float32(0)
     for edge in range(max(indptr[i], 0), indptr[i + 1]):
-        if lost or len(weights):
-            kept = not lost or keep[view, edge]
+        if dropped or len(weights):
+            kept = not dropped or keep[view, edge]
             weighted += np.float32(_sign(indices[edge], salt) * kept) * _weight(weights, edge)
         else:
             plain += _sign(indices[edge], salt)
@@ -113,38 +145,41 @@ def _signs(gather: tuple, view: int, i: int, lost: int) -> np.float32:
 
 
 @inner
-def view_tile(table: Array, gather: tuple, view: int, first: int, sums: Array, out: Array) -> None:
+def view_tile(
+    table: Array, gather: GatherArrays, view: int, first: int, sums: Array, out: Array
+) -> None:
     """One view's inputs: the sums less its dropped edges, averaged, scaled and shifted."""
-    indptr, indices, rows, concat, self_weight, neighbor_weight, edge_weight = gather[:7]
-    keep, losses, scale, shift, noise, salt = gather[7:]
-    width, own_scale = out.shape[1] >> concat, min(view, len(scale) - 1)
+    indptr, indices, rows, concat = gather.indptr, gather.indices, gather.rows, gather.concat
+    edge_weight, keep = gather.edge_weight, gather.keep
+    scale, shift, noise = gather.scale, gather.shift, gather.noise
+    width, scale_row = out.shape[1] >> concat, min(view, len(scale) - 1)
     left, right = out[:, :width], out[:, out.shape[1] - width :]
     noisy = False
     for j in range(noise.shape[1]):
         noisy |= noise[view, j] != 0
     for i in range(max(first, 0), first + len(out)):
-        span, lost = range(indptr[i], indptr[i + 1]), losses[view, i] if len(losses) else 0
-        kept = mass = np.float32(indptr[i + 1] - indptr[i] - lost)
+        span, dropped = range(indptr[i], indptr[i + 1]), dropped_edges(gather, view, i)
+        kept = weight_sum = np.float32(indptr[i + 1] - indptr[i] - dropped)
         if len(edge_weight) and len(scale):
-            mass = np.float32(0)
+            weight_sum = np.float32(0)
             for edge in span:
-                mass += edge_weight[edge] * (not lost or keep[view, edge])
-        signs = _signs(gather, view, i, lost) if noisy else np.float32(0)
-        share = splat(_weight(neighbor_weight, i) / kept if kept else np.float32(0))
+                weight_sum += edge_weight[edge] * (not dropped or keep[view, edge])
+        signs = _signs(gather, view, i, dropped) if noisy else np.float32(0)
+        per_edge = splat(_weight(gather.neighbor_weight, i) / kept if kept else np.float32(0))
         for j in range(0, width, LANES):
             own, others = load(table, rows[i], j), load(sums, i - first, j)
-            if lost:
+            if dropped:
                 for edge in span:
                     if not keep[view, edge]:
                         weight = splat(_weight(edge_weight, edge))
                         others = others - weight * load(table, indices[edge], j)
             if len(scale):
-                times, plus = load(scale, own_scale, j), load(shift, own_scale, j)
-                own, others = own * times + plus, others * times + splat(mass) * plus
+                times, plus = load(scale, scale_row, j), load(shift, scale_row, j)
+                own, others = own * times + plus, others * times + splat(weight_sum) * plus
             if noisy:
-                own = own + splat(_sign(rows[i], salt)) * load(noise, view, j)
+                own = own + splat(_sign(rows[i], gather.salt)) * load(noise, view, j)
                 others = others + splat(signs) * load(noise, view, j)
-            own, others = own * splat(_weight(self_weight, i)), others * share
+            own, others = own * splat(_weight(gather.self_weight, i)), others * per_edge
             if concat:
                 store(left, i - first, j, own)
                 store(right, i - first, j, others)
@@ -153,29 +188,31 @@ def view_tile(table: Array, gather: tuple, view: int, first: int, sums: Array, o
 
 
 @inner
-def _scatter(grad: Array, gather: tuple, view: int, start: int, out: Array) -> None:
+def _scatter(grad: Array, gather: GatherArrays, view: int, start: int, out: Array) -> None:
     """Add one view's gradient to `out`, the table's rows from `start` on."""
-    indptr, indices, rows, _, self_weight, neighbor_weight, edge_weight, keep, losses = gather[:9]
+    indptr, indices, rows = gather.indptr, gather.indices, gather.rows
+    edge_weight, keep = gather.edge_weight, gather.keep
     width = out.shape[1]
     own, others = grad[:, :width], grad[:, grad.shape[1] - width :]
     for i in range(len(rows)):
-        lost = losses[view, i] if len(losses) else 0
-        share = _weight(neighbor_weight, i) / np.float32(max(indptr[i + 1] - indptr[i] - lost, 1))
+        dropped = dropped_edges(gather, view, i)
+        kept = np.float32(max(indptr[i + 1] - indptr[i] - dropped, 1))
+        per_edge = _weight(gather.neighbor_weight, i) / kept
         row = rows[i] - start
         if 0 <= row < len(out):
             for j in range(0, width, LANES):
-                value = splat(_weight(self_weight, i)) * load(own, i, j)
+                value = splat(_weight(gather.self_weight, i)) * load(own, i, j)
                 store(out, row, j, load(out, row, j) + value)
         for edge in range(indptr[i], indptr[i + 1]):
             row = indices[edge] - start
-            if 0 <= row < len(out) and (not lost or keep[view, edge]):
-                weight = splat(share * _weight(edge_weight, edge))
+            if 0 <= row < len(out) and (not dropped or keep[view, edge]):
+                weight = splat(per_edge * _weight(edge_weight, edge))
                 for j in range(0, width, LANES):
                     store(out, row, j, load(out, row, j) + weight * load(others, i, j))
 
 
 @parallel
-def _aggregate_backward(grad: Array, gather: tuple, grad_table: Array, parts: int) -> None:
+def _aggregate_backward(grad: Array, gather: GatherArrays, grad_table: Array, parts: int) -> None:
     # Each thread owns a range of rows and reads every edge, so no two write to one row.
     size = -(-grad_table.shape[1] // parts)
     for part in prange(parts):

@@ -8,8 +8,8 @@ from torch import Tensor
 from ..gather import Gather
 from ..memory import empty
 from . import views
-from .aggregate import aggregate_backward, arrays, sum_tile, table_array, view_tile
-from .matmul import NO_FLOOR, TILE, clear, multiply, pass_tile
+from .aggregate import GatherArrays, aggregate_backward, sum_tile, table_array, view_tile
+from .matmul import NO_FLOOR, TILE, Dense, clear, multiply, relu_backward
 from .runtime import Array, array, inner, parallel, threads
 from .simd import padded
 
@@ -27,17 +27,18 @@ def convolve(
     shared: bool,
 ) -> None:
     """Fill `out` and, unless it is empty, `inputs` with what `update_backward` needs."""
+    dense = Dense.of(weight, bias, relu)
     if shared:
-        return views.convolve(table, gather, weight, bias, relu, inputs, out)
-    parts = threads()
+        return views.convolve(table, gather, dense, inputs, out)
+    scratch = array(empty(threads(), 2 * TILE, padded(len(weight))))
     _convolve(
-        table_array(table), arrays(gather), array(weight), array(bias)[None], relu,
-        array(inputs), array(out), array(empty(parts, 2 * TILE, padded(len(weight)))),
-    )  # fmt: skip
+        table_array(table), GatherArrays.of(gather), dense, array(inputs), array(out), scratch
+    )
 
 
 def update(inputs: Tensor, weight: Tensor, bias: Tensor, relu: bool, out: Tensor) -> None:
-    _update(array(inputs), array(weight), array(bias)[None], relu, array(out), threads())
+    """Fill `out` with `act(inputs @ weight + bias)`."""
+    _update(array(inputs), Dense.of(weight, bias, relu), array(out), threads())
 
 
 def update_backward(
@@ -59,9 +60,14 @@ def update_backward(
         views.backward(grad, inputs, shared, active, sums)
     else:
         _update_backward(
-            array(grad), array(inputs), array(transposed, ndim=2), array(active, ndim=2),
-            array(grad_inputs, ndim=2), array(sums), array(empty(parts, TILE, hidden)),
-        )  # fmt: skip
+            array(grad),
+            array(inputs),
+            array(transposed, ndim=2),
+            array(active, ndim=2),
+            array(grad_inputs, ndim=2),
+            array(sums),
+            array(empty(parts, TILE, hidden)),
+        )
     both = torch.sum(sums, dim=0)
     return both[:width], both[width]
 
@@ -69,15 +75,14 @@ def update_backward(
 @inner
 def _convolve_part(
     table: Array,
-    gather: tuple,
-    weight: Array,
-    bias: Array,
-    relu: bool,
+    gather: GatherArrays,
+    dense: Dense,
     inputs: Array,
     out: Array,
     scratch: Array,
     part: int,
 ) -> None:
+    """One thread's tiles. Its scratch holds a tile of inputs, and then a tile of sums."""
     count = out.shape[1]
     for first in range(part * TILE, count, len(scratch) * TILE):
         last = min(first + TILE, count)
@@ -85,34 +90,30 @@ def _convolve_part(
         for view in range(len(out)):
             if view < len(table):
                 sum_tile(table[view], gather, first, sums)
-            tile = scratch[part][: last - first, : len(weight)]
+            tile = scratch[part][: last - first, : len(dense.weight)]
             tile = inputs[view][first:last] if inputs.shape[1] else tile
             view_tile(table[view % len(table)], gather, view, first, sums, tile)
-            multiply(out[view][first:last], tile, weight, bias, 0.0 if relu else NO_FLOOR)
+            multiply(out[view][first:last], tile, dense.weight, dense.bias, dense.floor)
 
 
 @parallel
 def _convolve(
     table: Array,
-    gather: tuple,
-    weight: Array,
-    bias: Array,
-    relu: bool,
+    gather: GatherArrays,
+    dense: Dense,
     inputs: Array,
     out: Array,
     scratch: Array,
 ) -> None:
     for part in prange(len(scratch)):
-        _convolve_part(table, gather, weight, bias, relu, inputs, out, scratch, np.int64(part))
+        _convolve_part(table, gather, dense, inputs, out, scratch, np.int64(part))
 
 
 @parallel
-def _update(inputs: Array, weight: Array, bias: Array, relu: bool, out: Array, parts: int) -> None:
+def _update(inputs: Array, dense: Dense, out: Array, parts: int) -> None:
     for part in prange(parts):
         for i in range(part * TILE, len(out), parts * TILE):
-            multiply(
-                out[i : i + TILE], inputs[i : i + TILE], weight, bias, 0.0 if relu else NO_FLOOR
-            )
+            multiply(out[i : i + TILE], inputs[i : i + TILE], dense.weight, dense.bias, dense.floor)
 
 
 @parallel
@@ -130,7 +131,7 @@ def _update_backward(
         for first in range(part * TILE, len(grad), len(sums) * TILE):
             last = min(first + TILE, len(grad))
             passed = scratch[part][: last - first]
-            pass_tile(grad[first:last], active[first:last], passed, sums[part])
+            relu_backward(grad[first:last], active[first:last], passed, sums[part])
             multiply(sums[part][:-1], inputs[first:last].T, passed, sums[part], NO_FLOOR)
             if len(grad_inputs):
                 multiply(grad_inputs[first:last], passed, transposed, passed[:0], NO_FLOOR)

@@ -3,11 +3,12 @@
 A BLAS call cannot share a parallel loop with the gather before it and the activation after it.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from numba import types
+from torch import Tensor
 
-from .runtime import Array, inner, inner_for
+from .runtime import Array, array, inner, inner_for
 from .simd import LANES, load, maximum, splat, store, where_positive
 
 #: Rows of a tile: a multiple of the six that one pass of the inner loop covers.
@@ -17,8 +18,21 @@ NO_FLOOR = -float("inf")
 _MATRIX = types.float32[:, :]
 
 
+class Dense(NamedTuple):
+    """A dense layer: `max(inputs @ weight + bias, floor)`."""
+
+    weight: Array  #: `(width, hidden)`
+    bias: Array  #: `(1, hidden)`
+    floor: float  #: zero for a ReLU, else `NO_FLOOR`
+
+    @classmethod
+    def of(cls, weight: Tensor, bias: Tensor, relu: bool) -> "Dense":
+        return cls(array(weight), array(bias)[None], 0.0 if relu else NO_FLOOR)
+
+
 @inner
 def clear(rows: Array) -> None:
+    """Fill a matrix with zeros."""
     for i in range(len(rows)):
         for j in range(0, rows.shape[1], LANES):
             store(rows, i, j, splat(0))
@@ -64,7 +78,7 @@ def multiply(out: Array, a: Array, b: Array, start: Array, floor: float) -> None
 
 
 @inner
-def pass_tile(grad: Array, active: Array, passed: Array, sums: Array) -> None:
+def relu_backward(grad: Array, active: Array, passed: Array, sums: Array) -> None:
     """Take `grad` back through the ReLU, and add it to the bias's gradient: `sums`' last row."""
     for i in range(len(grad)):
         for j in range(0, grad.shape[1], LANES):

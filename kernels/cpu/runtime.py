@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -15,13 +16,27 @@ _OPTIONS: Any = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True
 #: A loop that only other loops call. It cannot allocate, and so counts no references, which would
 #: cost an atomic operation for each array in each call.
 inner = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "_nrt": False})
-#: A loop that Python calls, cached on disk.
-serial = numba.njit(cache=True, **_OPTIONS)
-#: The same with a `prange` over parts of the work, one part a thread.
-parallel = numba.njit(cache=True, parallel=True, **_OPTIONS)
 
 _MOST_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _this_thread = threading.local()
+
+
+def cached(loop: Any, **options: Any) -> Any:
+    """`numba.njit`, with the machine code kept on disk unless no folder can be written to."""
+    compiled = numba.njit(**options)(loop)
+    with suppress(RuntimeError):  # a read-only install, for a user without a home folder
+        compiled.enable_caching()
+    return compiled
+
+
+def serial(loop: Any) -> Any:
+    """Compile a loop that Python calls."""
+    return cached(loop, **_OPTIONS)
+
+
+def parallel(loop: Any) -> Any:
+    """The same for a loop with a `prange` over parts of the work, one part a thread."""
+    return cached(loop, **_OPTIONS, parallel=True)
 
 
 def inner_for(signature: Any) -> Callable[[Any], Any]:

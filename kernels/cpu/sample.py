@@ -9,20 +9,27 @@ from ..memory import empty
 from .runtime import Array, array, inner, parallel, serial, threads
 from .simd import prefetch
 
-_CHUNK = 64
+_CHUNK = 64  # rows whose draws are prefetched before the first is read
 
 
 def sample(
     indptr: Tensor, indices: Tensor, rows: Tensor, fanout: int, key: int | Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    starts, offsets, most = _count(array(indptr, np.int64), array(rows, np.int32), fanout)
+    spans, offsets, most = _count(array(indptr, np.int64), array(rows, np.int32), fanout)
     edges = int(offsets[-1])
     drawn, positions = array(empty(edges)).view(np.int32), array(empty(2 * edges)).view(np.int64)
-    taken = np.zeros((threads(), most + 320), np.bool_)
+    # `_choose` clears 256 flags at once, and one more cache line keeps the threads apart.
+    taken = np.zeros((threads(), most + 256 + 64), np.bool_)
     _draw(
-        array(indices, np.int32), array(rows, np.int32), starts, offsets, np.uint64(int(key)),
-        taken, positions, drawn,
-    )  # fmt: skip
+        array(indices, np.int32),
+        array(rows, np.int32),
+        spans,
+        offsets,
+        np.uint64(int(key)),
+        taken,
+        positions,
+        drawn,
+    )
     return torch.from_numpy(offsets), torch.from_numpy(drawn), torch.from_numpy(positions)
 
 
@@ -57,9 +64,6 @@ def _take_part(values: Array, indices: Array, out: Array) -> None:
 
 @parallel
 def _take(values: Array, indices: Array, out: Array, parts: int) -> None:
-    if parts == 1:  # as in `_draw`
-        _take_part(values, indices, out)
-        return
     size = -(-len(out) // parts)
     for part in prange(parts):
         _take_part(values, indices[part * size :], out[part * size :][:size])
@@ -157,9 +161,6 @@ def _draw(
     positions: Array,
     drawn: Array,
 ) -> None:
-    if len(taken) == 1:  # a forked loader worker has one thread, and must not touch OpenMP
-        _draw_part(indices, rows, spans, offsets, key, taken, positions, drawn, np.int64(0))
-        return
     for part in prange(len(taken)):
         _draw_part(indices, rows, spans, offsets, key, taken, positions, drawn, np.int64(part))
 

@@ -20,8 +20,8 @@ from .simd import LANES, exp2, largest, load, maximum, minimum, splat, store, to
 
 _TILE = 48
 _FLOOR = -80.0  # log2 of K's smallest entry: far below what counts, and far above denormals
-_DRIFT = 2.0**24
-_ANNEAL_FROM = 0.05  # a smaller ε than this share of the mean cost is reached by halving
+_DRIFT = 2.0**24  # how far v may move from one before it is absorbed
+_ANNEAL_FROM = 0.05  # a smaller ε than this fraction of the mean cost is reached by halving
 _LN2 = float(np.log(2))
 
 
@@ -53,9 +53,19 @@ def sinkhorn(
     value = worst = 0.0
     for (a, b), weight in pairs.items():
         cost, error = _transport(
-            clouds[a], clouds[b], a == b, float(epsilon), float(tolerance), iterations,
-            float(weight), grads[rows[a]], grads[rows[b]], kernel, scaled, scratch,
-        )  # fmt: skip
+            clouds[a],
+            clouds[b],
+            a == b,
+            float(epsilon),
+            float(tolerance),
+            iterations,
+            float(weight),
+            grads[rows[a]],
+            grads[rows[b]],
+            kernel,
+            scaled,
+            scratch,
+        )
         value, worst = value + weight * cost, max(error, worst)
     return torch.tensor(value), torch.tensor(worst)
 
@@ -168,7 +178,7 @@ def _iterate_tile(kernel: Array, u: Array, v: Array, sums: Array, mass: np.float
 
 @parallel
 def _iterate(kernel: Array, u: Array, v: Array, sums: Array, symmetric: bool) -> None:
-    """u = 1 ÷ (n · K·v) and, while each row is at hand, each thread's share of Kᵀ·u."""
+    """u = 1 ÷ (n · K·v) and, while each row is at hand, each thread's part of Kᵀ·u."""
     mass = np.float32(1 / len(kernel))
     for part in prange(len(sums)):
         clear(sums[part : part + 1])
@@ -193,7 +203,7 @@ def _next_scaling(u: Array, v: Array, sums: Array, symmetric: bool, new: Array) 
 
 
 @inner
-def _hasten(new: Array, previous: Array, on: bool) -> None:
+def _add_momentum(new: Array, previous: Array, on: bool) -> None:
     """Nesterov's momentum of 3/4 on log v, which saves most iterations where many are needed."""
     for j in range(len(new)):
         ratio, previous[j] = (
@@ -247,13 +257,13 @@ def _transport(
     weight: float,
     grad_x: Array,
     grad_y: Array,
-    room: Array,
+    kernel_buffer: Array,
     scaled: Array,
     scratch: Array,
 ) -> tuple[float, float]:
     """OT(x, y) and the marginal error; `weight` times the gradients is added in place."""
     n, m, parts = len(x.points), len(y.points), len(scratch)
-    kernel, spread = room[:n, :m], x.norms.mean() + y.norms.mean()
+    kernel, spread = kernel_buffer[:n, :m], x.norms.mean() + y.norms.mean()
     u, peaks, mass = np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n, np.float32)
     v, new = np.empty((1, m), np.float32), np.empty(m, np.float32)
     sums = np.empty((parts, m + 2 * LANES), np.float32)
@@ -261,8 +271,9 @@ def _transport(
     blur = epsilon if symmetric else max(epsilon, _ANNEAL_FROM * spread)
     for j in range(m + LANES):
         column[0, j] = -1e30 if j >= m else -y.norms[j] / (blur * _LN2) * symmetric
-    stale, error, before, streak, previous = True, np.inf, np.inf, 0, np.ones(m, np.float32)
-    for left in range(iterations - 1, -1, -1):
+    stale, error, last_error = True, np.inf, np.inf  # stale: K must be built again
+    steady_steps, previous = 0, np.ones(m, np.float32)
+    for steps_left in range(iterations - 1, -1, -1):
         if stale:
             across, gain = y.transposed[:, :m], 2 / (blur * _LN2)
             if symmetric:
@@ -274,19 +285,20 @@ def _transport(
             v[:] = 1 / np.sqrt(m)
         _iterate(kernel, u, v, sums, symmetric)
         error = _next_scaling(u, v[0], sums, symmetric, new)
-        if blur == epsilon and (left == 0 or not error >= tolerance):
+        if blur == epsilon and (steps_left == 0 or not error >= tolerance):
             break
-        sharper = epsilon if left <= 1 else max(epsilon, blur / 2) if error < 0.02 else blur
+        sharper = epsilon if steps_left <= 1 else max(epsilon, blur / 2) if error < 0.02 else blur
         stale = sharper < blur
-        streak, before = streak + 1 if error < 1.2 * before and not symmetric else 0, error
-        _hasten(new, previous, streak > 2)
+        steady_steps = steady_steps + 1 if error < 1.2 * last_error and not symmetric else 0
+        last_error = error
+        _add_momentum(new, previous, steady_steps > 2)
         for j in range(m):
             v[0, j] = new[j]
             stale |= not (symmetric or 1 / _DRIFT < new[j] < _DRIFT)
         if stale:
             for j in range(m):
                 column[0, j] = (column[0, j] + np.log2(new[j] * np.sqrt(m))) * blur / sharper
-            blur, before = sharper, 0.0
+            blur, last_error = sharper, 0.0
 
     shift, logs, cost = np.empty_like(x.mean), 0.0, spread
     for j in range(shift.size):

@@ -5,56 +5,74 @@ rows that lost an edge. Only those differences are multiplied. `inputs[view]` ke
 backward pass: a whole row where an edge was lost, and else the changed columns, packed to the left.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import prange
 from torch import Tensor
 
 from ..gather import Gather
 from ..memory import empty
-from .aggregate import arrays, sum_tile, table_array, view_tile
-from .matmul import NO_FLOOR, TILE, clear, multiply, pass_tile
+from .aggregate import GatherArrays, dropped_edges, sum_tile, table_array, view_tile
+from .matmul import NO_FLOOR, TILE, Dense, clear, multiply, relu_backward
 from .runtime import Array, array, inner, parallel, threads
 from .simd import LANES, load, padded, store
 
+#: The matrices of a thread's scratch. The backward pass has its own use for two of them.
+_SUMS, _TILE, _WHOLE, _PRODUCTS, _PACKED, _BASE = range(6)
+_TOTAL, _PASSED = _SUMS, _TILE
+#: The vectors of a thread's `marks`: the rows that lost an edge, as a list and as flags.
+_ROWS, _THINNED = range(2)
 
-def convolve(
-    table: Tensor,
-    gather: Gather,
-    weight: Tensor,
-    bias: Tensor,
-    relu: bool,
-    inputs: Tensor,
-    out: Tensor,
-) -> None:
-    columns, counts = _changed(gather, len(out), len(weight))
+
+class _Changes(NamedTuple):
+    """The input columns in which each view differs from the first."""
+
+    columns: Array  #: `(views, most)`, of which a view uses the first `counts[view]`
+    counts: Array  #: `(views,)`
+
+    @classmethod
+    def of(cls, gather: Gather, views: int, width: int) -> "_Changes":
+        differs = np.zeros((views, width), np.bool_)
+        if gather.scale is not None:
+            scale, shift = array(gather.scale), array(gather.shift)
+            noise = shift if gather.noise is None else array(gather.noise)
+            changes = (scale != scale[0]) | (shift != shift[0]) | (noise != noise[0])
+            differs[:] = np.tile(changes, 1 + gather.concat)
+        counts = differs.sum(1)
+        order = np.argsort(~differs, axis=1, kind="stable")
+        return cls(np.ascontiguousarray(order[:, : counts.max(initial=0)]), counts)
+
+
+def convolve(table: Tensor, gather: Gather, dense: Dense, inputs: Tensor, out: Tensor) -> None:
+    """Fill `out`, and `inputs` with the first view's inputs and the others' differences."""
+    changes = _Changes.of(gather, len(out), len(dense.weight))
     _convolve(
-        table_array(table)[0], arrays(gather), columns, counts, array(weight)[columns],
-        array(weight), array(bias)[None], relu, array(inputs), array(out), _scratch(*weight.shape),
-    )  # fmt: skip
+        table_array(table)[0],
+        GatherArrays.of(gather),
+        changes,
+        dense.weight[changes.columns],
+        dense,
+        array(inputs),
+        array(out),
+        _scratch(*dense.weight.shape),
+    )
 
 
 def backward(
     grad: Tensor, inputs: Tensor, gather: Gather, active: Tensor | None, sums: Tensor
 ) -> None:
+    """Fill `sums` with each thread's part of the weight's gradient, and the bias's below it."""
     count, width = len(gather.rows), inputs.shape[1]
-    columns, counts = _changed(gather, len(inputs) // max(count, 1), width)
     _backward(
-        array(grad), array(inputs), array(active, ndim=2), arrays(gather), columns, counts,
-        array(sums), _scratch(width, grad.shape[1]),
-    )  # fmt: skip
-
-
-def _changed(gather: Gather, views: int, width: int) -> tuple[Array, Array]:
-    """For each view, the input columns that differ from the first view's, and their number."""
-    differs = np.zeros((views, width), np.bool_)
-    if gather.scale is not None:
-        scale, shift = array(gather.scale), array(gather.shift)
-        noise = shift if gather.noise is None else array(gather.noise)
-        changes = (scale != scale[0]) | (shift != shift[0]) | (noise != noise[0])
-        differs[:] = np.tile(changes, 1 + gather.concat)
-    counts = differs.sum(1)
-    order = np.argsort(~differs, axis=1, kind="stable")
-    return np.ascontiguousarray(order[:, : counts.max(initial=0)]), counts
+        array(grad),
+        array(inputs),
+        array(active, ndim=2),
+        GatherArrays.of(gather),
+        _Changes.of(gather, len(inputs) // max(count, 1), width),
+        array(sums),
+        _scratch(width, grad.shape[1]),
+    )
 
 
 def _scratch(width: int, hidden: int) -> Array:
@@ -74,13 +92,15 @@ def _copy_row(out: Array, i: int, rows: Array, k: int) -> None:
 
 
 @inner
-def _thinned(gather: tuple, view: int, row: int) -> bool:
-    losses = gather[8]
-    return len(losses) > 0 and losses[view, row] + losses[0, row] > 0
+def _thinned(gather: GatherArrays, view: int, row: int) -> bool:
+    """Whether the row lost an edge, in this view or in the first."""
+    return dropped_edges(gather, view, row) + dropped_edges(gather, np.int64(0), row) > 0
 
 
 @inner
-def _keep(tile: Array, base: Array, columns: Array, thinned: Array, out: Array) -> None:
+def _store_differences(
+    tile: Array, base: Array, columns: Array, thinned: Array, out: Array
+) -> None:
     for i in range(len(out)):
         if thinned[i]:
             for j in range(0, out.shape[1], LANES):
@@ -92,7 +112,7 @@ def _keep(tile: Array, base: Array, columns: Array, thinned: Array, out: Array) 
 
 @inner
 def _split(kept: Array, thinned: Array, packed: Array, whole: Array, rows: Array) -> int:
-    """Deal the differences into two dense matrices. Returns how many `rows` are in `whole`."""
+    """Copy thinned rows to `whole`, listed in `rows`, and others to `packed`. Counts the first."""
     count = 0
     for i in range(len(kept)):
         if thinned[i]:
@@ -107,25 +127,37 @@ def _split(kept: Array, thinned: Array, packed: Array, whole: Array, rows: Array
 
 @inner
 def _convolve_tile(
-    table: Array, gather: tuple, columns: Array, counts: Array, changed_weight: Array,
-    weight: Array, bias: Array, floor: float, inputs: Array, out: Array, scratch: Array,
-    marks: Array, first: int, last: int,
-) -> None:  # fmt: skip
+    table: Array,
+    gather: GatherArrays,
+    changes: _Changes,
+    changed_weight: Array,
+    dense: Dense,
+    inputs: Array,
+    out: Array,
+    scratch: Array,
+    marks: Array,
+    first: int,
+    last: int,
+) -> None:
+    (columns, counts), (weight, bias, floor) = changes, dense
     size, (width, hidden) = last - first, weight.shape
-    sums, tile, base = scratch[0][:size], scratch[1][:size, :width], scratch[5][:size, :hidden]
-    whole, products = scratch[2][:, :width], scratch[3][:, :hidden]
-    rows, thinned = marks[0], marks[1]
+    sums, tile = scratch[_SUMS][:size], scratch[_TILE][:size, :width]
+    base = scratch[_BASE][:size, :hidden]  # the first view, before its activation
+    whole, products = scratch[_WHOLE][:, :width], scratch[_PRODUCTS][:, :hidden]
+    rows, thinned = marks[_ROWS], marks[_THINNED]
     sum_tile(table, gather, first, sums)
     view_tile(table, gather, np.int64(0), first, sums, inputs[0][first:last])
     multiply(base, inputs[0][first:last], weight, bias, NO_FLOOR)
     multiply(out[0][first:last], tile, weight[:0], base, floor)
     for view in range(1, len(out)):
         own, kept = out[view][first:last], inputs[view][first:last]
-        packed = scratch[4][:size, : counts[view]]
+        packed = scratch[_PACKED][:size, : counts[view]]
         for i in range(size):
             thinned[i] = _thinned(gather, view, first + i)
         view_tile(table, gather, view, first, sums, tile)
-        _keep(tile, inputs[0][first:last], columns[view][: counts[view]], thinned, kept)
+        _store_differences(
+            tile, inputs[0][first:last], columns[view][: counts[view]], thinned, kept
+        )
         count = _split(kept, thinned, packed, whole, rows)
         multiply(own, packed, changed_weight[view][: counts[view]], base, floor)
         for k in range(count):
@@ -137,34 +169,57 @@ def _convolve_tile(
 
 @parallel
 def _convolve(
-    table: Array, gather: tuple, columns: Array, counts: Array, changed_weight: Array,
-    weight: Array, bias: Array, relu: bool, inputs: Array, out: Array, scratch: Array,
-) -> None:  # fmt: skip
-    floor = 0.0 if relu else NO_FLOOR
+    table: Array,
+    gather: GatherArrays,
+    changes: _Changes,
+    changed_weight: Array,
+    dense: Dense,
+    inputs: Array,
+    out: Array,
+    scratch: Array,
+) -> None:
     for part in prange(len(scratch)):
         marks = np.empty((2, TILE), np.int64)
         for first in range(part * TILE, out.shape[1], len(scratch) * TILE):
             _convolve_tile(
-                table, gather, columns, counts, changed_weight, weight, bias, floor, inputs, out,
-                scratch[part], marks, first, min(first + TILE, out.shape[1]),
-            )  # fmt: skip
+                table,
+                gather,
+                changes,
+                changed_weight,
+                dense,
+                inputs,
+                out,
+                scratch[part],
+                marks,
+                first,
+                min(first + TILE, out.shape[1]),
+            )
 
 
 @inner
 def _backward_tile(
-    grad: Array, inputs: Array, active: Array, gather: tuple, columns: Array, counts: Array,
-    sums: Array, scratch: Array, marks: Array, first: int, last: int,
-) -> None:  # fmt: skip
+    grad: Array,
+    inputs: Array,
+    active: Array,
+    gather: GatherArrays,
+    changes: _Changes,
+    sums: Array,
+    scratch: Array,
+    marks: Array,
+    first: int,
+    last: int,
+) -> None:
     """The weight's gradient is baseᵀ · (the views' sum) + each view's differenceᵀ · its own."""
+    columns, counts = changes
     size, width, hidden = last - first, inputs.shape[1], grad.shape[1]
-    total, passed = scratch[0][:size, :hidden], scratch[1][:size, :hidden]
-    whole, products = scratch[2][:, :width], scratch[3][:, :hidden]
-    rows, thinned = marks[0], marks[1]
-    pass_tile(grad[first:last], active[first:last], total, sums)
+    total, passed = scratch[_TOTAL][:size, :hidden], scratch[_PASSED][:size, :hidden]
+    whole, products = scratch[_WHOLE][:, :width], scratch[_PRODUCTS][:, :hidden]
+    rows, thinned = marks[_ROWS], marks[_THINNED]
+    relu_backward(grad[first:last], active[first:last], total, sums)
     for view in range(1, len(counts)):
-        start = view * len(gather[2]) + first
-        packed = scratch[4][:size, : counts[view]]
-        pass_tile(grad[start : start + size], active[start : start + size], passed, sums)
+        start = view * len(gather.rows) + first
+        packed = scratch[_PACKED][:size, : counts[view]]
+        relu_backward(grad[start : start + size], active[start : start + size], passed, sums)
         for i in range(size):
             thinned[i] = _thinned(gather, view, first + i)
             _add_row(total, i, passed, i)
@@ -181,15 +236,28 @@ def _backward_tile(
 
 @parallel
 def _backward(
-    grad: Array, inputs: Array, active: Array, gather: tuple, columns: Array, counts: Array,
-    sums: Array, scratch: Array,
-) -> None:  # fmt: skip
-    count = len(gather[2])
+    grad: Array,
+    inputs: Array,
+    active: Array,
+    gather: GatherArrays,
+    changes: _Changes,
+    sums: Array,
+    scratch: Array,
+) -> None:
+    count = len(gather.rows)
     for part in prange(len(sums)):
         clear(sums[part])
         marks = np.empty((2, TILE), np.int64)
         for first in range(part * TILE, count, len(sums) * TILE):
             _backward_tile(
-                grad, inputs, active, gather, columns, counts, sums[part], scratch[part], marks,
-                first, min(first + TILE, count),
-            )  # fmt: skip
+                grad,
+                inputs,
+                active,
+                gather,
+                changes,
+                sums[part],
+                scratch[part],
+                marks,
+                first,
+                min(first + TILE, count),
+            )

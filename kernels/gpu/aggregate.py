@@ -13,16 +13,26 @@ ROWS = 32
 def pointers(gather: Gather) -> list[Tensor | None]:
     """The structure, the three weights and `keep`. Those that are None are compiled away."""
     weights = gather.self_weight, gather.neighbor_weight, gather.edge_weight
-    return [dense(part) for part in (*gather[:3], *weights, gather.keep)]
+    return [
+        dense(part) for part in (gather.indptr, gather.indices, gather.rows, *weights, gather.keep)
+    ]
 
 
 def aggregate_backward(grad: Tensor, gather: Gather, grad_table: Tensor) -> None:
     (views, count, _), (tables, sources, width) = grad.shape, grad_table.shape
     columns = tile(width, 128)
     _scatter[triton.cdiv(count, ROWS), triton.cdiv(width, columns), views](
-        grad, grad_table.zero_(), *pointers(gather), count, len(gather.indices), width,
-        sources * width * (tables > 1), CONCAT=gather.concat, ROWS=ROWS, COLUMNS=columns,
-    )  # fmt: skip
+        grad,
+        grad_table.zero_(),
+        *pointers(gather),
+        count,
+        len(gather.indices),
+        width,
+        sources * width * (tables > 1),
+        CONCAT=gather.concat,
+        ROWS=ROWS,
+        COLUMNS=columns,
+    )
 
 
 @triton.jit
@@ -33,7 +43,7 @@ def _weighted(values: Value, weights: Value, places: Value, valid: Value) -> Val
 
 
 @triton.jit
-def _edge(keep: Value, view: Value, edges: Value, edge: Value, end: Value) -> Value:
+def _has_edge(keep: Value, view: Value, edges: Value, edge: Value, end: Value) -> Value:
     """Whether each row has this edge, and keeps it in this view."""
     valid = edge < end
     if keep is not None:
@@ -48,43 +58,53 @@ def _sign(rows: Value, salt: Value) -> Value:
 
 @triton.jit
 def gather_tile(
-    table: Value, indptr: Value, indices: Value, rows: Value, self_weight: Value,
-    neighbor_weight: Value, edge_weight: Value, keep: Value, scale: Value, shift: Value,
-    noise: Value, salt: Value,
-    view: Value, i: Value, count: Value, edges: Value, j: Value, width: Value,
-) -> Value:  # fmt: skip
+    table: Value,
+    indptr: Value,
+    indices: Value,
+    rows: Value,
+    self_weight: Value,
+    neighbor_weight: Value,
+    edge_weight: Value,
+    keep: Value,
+    scale: Value,
+    shift: Value,
+    noise: Value,
+    salt: Value,
+    view: Value,
+    i: Value,
+    count: Value,
+    edges: Value,
+    j: Value,
+    width: Value,
+) -> Value:
     """`own` and `others`, for output rows `i` and columns `j`."""
     here, outside = i < count, 2**31 - 1
     start, end = tl.load(indptr + i, here, 0), tl.load(indptr + i + 1, here, 0)
     own = load_tile(table, tl.load(rows + i, here, outside), outside, j, width).to(tl.float32)
-    others, kept, mass = (
-        tl.zeros_like(own),
-        tl.zeros(i.shape, tl.float32),
-        tl.zeros(i.shape, tl.float32),
-    )
-    signs, step, longest = tl.zeros_like(mass), 0, tl.max(end - start)
+    others = tl.zeros_like(own)
+    kept, weight_sum = tl.zeros(i.shape, tl.float32), tl.zeros(i.shape, tl.float32)
+    signs, step, longest = tl.zeros_like(weight_sum), 0, tl.max(end - start)
     while step < longest:
-        valid = _edge(keep, view, edges, start + step, end)
+        valid = _has_edge(keep, view, edges, start + step, end)
         sources = tl.load(indices + start + step, valid, outside)
         weight = _weighted(valid.to(tl.float32), edge_weight, start + step, valid)
         others += weight[:, None] * load_tile(table, sources, outside, j, width).to(tl.float32)
         kept += valid.to(tl.float32)
-        mass += weight
+        weight_sum += weight
         if noise is not None:
             signs += weight * _sign(sources, salt)
         step += 1
     if scale is not None:
         times = tl.load(scale + view * width + j, j < width, 0.0)[None, :]
         plus = tl.load(shift + view * width + j, j < width, 0.0)[None, :]
-        own, others = own * times + plus, others * times + mass[:, None] * plus
+        own, others = own * times + plus, others * times + weight_sum[:, None] * plus
     if noise is not None:
         added = tl.load(noise + view * width + j, j < width, 0.0)[None, :]
         own += _sign(tl.load(rows + i, here, 0), salt)[:, None] * added
         others += signs[:, None] * added
-    share = _weighted(1 / tl.maximum(kept, 1.0), neighbor_weight, i, here)
-    return own * _weighted(here.to(tl.float32), self_weight, i, here)[:, None], others * share[
-        :, None
-    ]
+    per_edge = _weighted(1 / tl.maximum(kept, 1.0), neighbor_weight, i, here)
+    own *= _weighted(here.to(tl.float32), self_weight, i, here)[:, None]
+    return own, others * per_edge[:, None]
 
 
 @triton.jit
@@ -96,11 +116,23 @@ def _add_rows(out: Value, rows: Value, j: Value, width: Value, values: Value) ->
 
 @triton.jit
 def _scatter(
-    grad: Value, out: Value, indptr: Value, indices: Value, rows: Value, self_weight: Value,
-    neighbor_weight: Value, edge_weight: Value, keep: Value, count: Value, edges: Value,
-    width: Value, view_stride: Value, CONCAT: tl.constexpr, ROWS: tl.constexpr,
+    grad: Value,
+    out: Value,
+    indptr: Value,
+    indices: Value,
+    rows: Value,
+    self_weight: Value,
+    neighbor_weight: Value,
+    edge_weight: Value,
+    keep: Value,
+    count: Value,
+    edges: Value,
+    width: Value,
+    view_stride: Value,
+    CONCAT: tl.constexpr,
+    ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
-) -> None:  # fmt: skip
+) -> None:
     i, j = span(tl.program_id(0), ROWS), span(tl.program_id(1), COLUMNS)
     view, here, total = tl.program_id(2).to(tl.int64), i < count, width * (1 + CONCAT)
     grad, out = grad + view * count * total, out + view * view_stride
@@ -111,13 +143,13 @@ def _scatter(
     start, end = tl.load(indptr + i, here, 0), tl.load(indptr + i + 1, here, 0)
     kept, step, longest = tl.zeros((ROWS,), tl.float32), 0, tl.max(end - start)
     while step < longest:
-        kept += _edge(keep, view, edges, start + step, end).to(tl.float32)
+        kept += _has_edge(keep, view, edges, start + step, end).to(tl.float32)
         step += 1
-    share = _weighted(1 / tl.maximum(kept, 1.0), neighbor_weight, i, here)
+    per_edge = _weighted(1 / tl.maximum(kept, 1.0), neighbor_weight, i, here)
     while step > 0:
         step -= 1
-        valid = _edge(keep, view, edges, start + step, end)
-        weight = _weighted(share, edge_weight, start + step, valid)
+        valid = _has_edge(keep, view, edges, start + step, end)
+        weight = _weighted(per_edge, edge_weight, start + step, valid)
         _add_rows(
             out, tl.load(indices + start + step, valid, -1), j, width, others * weight[:, None]
         )

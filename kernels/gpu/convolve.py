@@ -31,20 +31,43 @@ def convolve(
     ]
     units = tile(hidden, _UNITS)
     _convolve[triton.cdiv(count, ROWS), triton.cdiv(hidden, units), views](
-        dense(table), *pointers(gather), *scaling, gather.salt, weight, dense(bias),
+        dense(table),
+        *pointers(gather),
+        *scaling,
+        gather.salt,
+        weight,
+        dense(bias),
         inputs if inputs.numel() else None,
-        out, count, len(gather.indices), width, hidden, sources * width * (tables > 1),
-        CONCAT=gather.concat, RELU=relu, ROWS=ROWS, DEPTH=tile(width, _DEPTH), UNITS=units,
-    )  # fmt: skip
+        out,
+        count,
+        len(gather.indices),
+        width,
+        hidden,
+        sources * width * (tables > 1),
+        CONCAT=gather.concat,
+        RELU=relu,
+        ROWS=ROWS,
+        DEPTH=tile(width, _DEPTH),
+        UNITS=units,
+    )
 
 
 def update(inputs: Tensor, weight: Tensor, bias: Tensor | None, relu: bool, out: Tensor) -> None:
     (count, width), hidden = inputs.shape, out.shape[1]
     units = tile(hidden, _UNITS)
     _update[triton.cdiv(count, ROWS), triton.cdiv(hidden, units)](
-        inputs, weight, dense(bias), out, count, width, hidden,
-        RELU=relu, ROWS=ROWS, DEPTH=tile(width, _DEPTH), UNITS=units,
-    )  # fmt: skip
+        inputs,
+        weight,
+        dense(bias),
+        out,
+        count,
+        width,
+        hidden,
+        RELU=relu,
+        ROWS=ROWS,
+        DEPTH=tile(width, _DEPTH),
+        UNITS=units,
+    )
 
 
 def update_backward(
@@ -90,22 +113,58 @@ def _activated(sums: Value, bias: Value, units: Value, hidden: Value, RELU: tl.c
 
 @triton.jit
 def _convolve(
-    table: Value, indptr: Value, indices: Value, rows: Value, self_weight: Value,
-    neighbor_weight: Value, edge_weight: Value, keep: Value, scale: Value, shift: Value,
-    noise: Value, salt: Value,
-    weight: Value, bias: Value, inputs: Value, out: Value, count: Value, edges: Value, width: Value,
-    hidden: Value, view_stride: Value, CONCAT: tl.constexpr, RELU: tl.constexpr, ROWS: tl.constexpr,
-    DEPTH: tl.constexpr, UNITS: tl.constexpr,
-) -> None:  # fmt: skip
+    table: Value,
+    indptr: Value,
+    indices: Value,
+    rows: Value,
+    self_weight: Value,
+    neighbor_weight: Value,
+    edge_weight: Value,
+    keep: Value,
+    scale: Value,
+    shift: Value,
+    noise: Value,
+    salt: Value,
+    weight: Value,
+    bias: Value,
+    inputs: Value,
+    out: Value,
+    count: Value,
+    edges: Value,
+    width: Value,
+    hidden: Value,
+    view_stride: Value,
+    CONCAT: tl.constexpr,
+    RELU: tl.constexpr,
+    ROWS: tl.constexpr,
+    DEPTH: tl.constexpr,
+    UNITS: tl.constexpr,
+) -> None:
     i, units = span(tl.program_id(0), ROWS), span(tl.program_id(1), UNITS)
     view, total = tl.program_id(2).to(tl.int64), width * (1 + CONCAT)
     sums, block = tl.zeros((ROWS, UNITS), tl.float32), 0
     while block * DEPTH < width:
         j = span(block, DEPTH)
         own, others = gather_tile(
-            table + view * view_stride, indptr, indices, rows, self_weight, neighbor_weight,
-            edge_weight, keep, scale, shift, noise, salt, view, i, count, edges, j, width,
-        )  # fmt: skip
+            table + view * view_stride,
+            indptr,
+            indices,
+            rows,
+            self_weight,
+            neighbor_weight,
+            edge_weight,
+            keep,
+            scale,
+            shift,
+            noise,
+            salt,
+            view,
+            i,
+            count,
+            edges,
+            j,
+            width,
+        )
         if CONCAT:
             sums += product(others, load_tile(weight + width * hidden, j, width, units, hidden))
         else:
@@ -123,9 +182,18 @@ def _convolve(
 
 @triton.jit
 def _update(
-    inputs: Value, weight: Value, bias: Value, out: Value, count: Value, width: Value,
-    hidden: Value, RELU: tl.constexpr, ROWS: tl.constexpr, DEPTH: tl.constexpr, UNITS: tl.constexpr,
-) -> None:  # fmt: skip
+    inputs: Value,
+    weight: Value,
+    bias: Value,
+    out: Value,
+    count: Value,
+    width: Value,
+    hidden: Value,
+    RELU: tl.constexpr,
+    ROWS: tl.constexpr,
+    DEPTH: tl.constexpr,
+    UNITS: tl.constexpr,
+) -> None:
     i, units = span(tl.program_id(0), ROWS), span(tl.program_id(1), UNITS)
     sums, block = tl.zeros((ROWS, UNITS), tl.float32), 0
     while block * DEPTH < width:
@@ -139,10 +207,19 @@ def _update(
 
 @triton.jit
 def _weight_gradient(
-    grad: Value, inputs: Value, active: Value, passed: Value, out: Value, count: Value,
-    width: Value, hidden: Value, ROWS: tl.constexpr, DEPTH: tl.constexpr, UNITS: tl.constexpr,
-) -> None:  # fmt: skip
-    """One share of inputsᵀ · passed, with the bias's gradient as its last row."""
+    grad: Value,
+    inputs: Value,
+    active: Value,
+    passed: Value,
+    out: Value,
+    count: Value,
+    width: Value,
+    hidden: Value,
+    ROWS: tl.constexpr,
+    DEPTH: tl.constexpr,
+    UNITS: tl.constexpr,
+) -> None:
+    """One program's part of inputsᵀ · passed, with the bias's gradient as its last row."""
     j, units = span(tl.program_id(1), DEPTH), span(tl.program_id(2), UNITS)
     once = tl.where(tl.program_id(1) == 0, units, hidden)
     sums, bias = tl.zeros((DEPTH, UNITS), tl.float32), tl.zeros((UNITS,), tl.float32)

@@ -26,9 +26,16 @@ def normalize_backward(grad: Tensor, out: Tensor, left: Tensor, image: Tensor) -
 
 @triton.jit
 def _normalize(
-    weight: Value, right: Value, left: Value, image: Value, out: Value, width: Value, hidden: Value,
-    ROWS: tl.constexpr, UNITS: tl.constexpr,
-) -> None:  # fmt: skip
+    weight: Value,
+    right: Value,
+    left: Value,
+    image: Value,
+    out: Value,
+    width: Value,
+    hidden: Value,
+    ROWS: tl.constexpr,
+    UNITS: tl.constexpr,
+) -> None:
     j = tl.arange(0, UNITS)
     old = tl.load(right + j, j < hidden, 0.0)[None, :]
     new, squares, block = tl.zeros((UNITS,), tl.float32), tl.zeros((ROWS,), tl.float32), 0
@@ -54,9 +61,16 @@ def _normalize(
 
 @triton.jit
 def _normalize_backward(
-    grad: Value, out: Value, left: Value, image: Value, result: Value, width: Value, hidden: Value,
-    ROWS: tl.constexpr, UNITS: tl.constexpr,
-) -> None:  # fmt: skip
+    grad: Value,
+    out: Value,
+    left: Value,
+    image: Value,
+    result: Value,
+    width: Value,
+    hidden: Value,
+    ROWS: tl.constexpr,
+    UNITS: tl.constexpr,
+) -> None:
     j, along, block = tl.arange(0, UNITS), tl.zeros((ROWS,), tl.float32), 0
     while block * ROWS < width:
         i = span(block, ROWS)

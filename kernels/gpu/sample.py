@@ -22,9 +22,18 @@ def sample(
     each = max(_BLOCK // slots, 1)
     if len(drawn) and len(indices):
         _draw[(triton.cdiv(len(rows), each),)](
-            indptr, indices, dense(rows), offsets, _on_device(key, rows), drawn, positions,
-            len(rows), fanout, ROWS=each, SLOTS=slots,
-        )  # fmt: skip
+            indptr,
+            indices,
+            dense(rows),
+            offsets,
+            _on_device(key, rows),
+            drawn,
+            positions,
+            len(rows),
+            fanout,
+            ROWS=each,
+            SLOTS=slots,
+        )
     return offsets, drawn, positions
 
 
@@ -66,9 +75,18 @@ def _mix(x: Value) -> Value:
 
 @triton.jit
 def _draw(
-    indptr: Value, indices: Value, rows: Value, offsets: Value, key: Value, drawn: Value,
-    positions: Value, count: Value, fanout: Value, ROWS: tl.constexpr, SLOTS: tl.constexpr,
-) -> None:  # fmt: skip
+    indptr: Value,
+    indices: Value,
+    rows: Value,
+    offsets: Value,
+    key: Value,
+    drawn: Value,
+    positions: Value,
+    count: Value,
+    fanout: Value,
+    ROWS: tl.constexpr,
+    SLOTS: tl.constexpr,
+) -> None:
     """Floyd's algorithm, with each row's picks so far held in registers."""
     i, slots = span(tl.program_id(0), ROWS), tl.arange(0, SLOTS)[None, :]
     row = tl.load(rows + i, i < count, 0).to(tl.int64)
@@ -84,10 +102,8 @@ def _draw(
         picks = tl.where(slots == k, pick[:, None], picks)
         k += 1
     places = start[:, None] + tl.where((degree > fanout)[:, None], picks, slots)
-    valid, out = (
-        slots < tl.minimum(degree, fanout)[:, None],
-        tl.load(offsets + i, i < count, 0)[:, None] + slots,
-    )
+    valid = slots < tl.minimum(degree, fanout)[:, None]
+    out = tl.load(offsets + i, i < count, 0)[:, None] + slots
     tl.store(positions + out, places, valid)
     tl.store(drawn + out, tl.load(indices + places, valid, 0), valid)
 
@@ -96,17 +112,22 @@ def _draw(
 def _claim(nodes: Value, first: Value, count: Value, BLOCK: tl.constexpr) -> None:
     i = span(tl.program_id(0), BLOCK)
     node = tl.load(nodes + i, i < count, 0)
-    fresh = (i < count) & (
-        (node != tl.load(nodes)) | (i == 0)
-    )  # padding would contend for one slot
+    # Padding repeats the first node, and would contend for its slot.
+    fresh = (i < count) & ((node != tl.load(nodes)) | (i == 0))
     tl.atomic_min(first + node, i.to(tl.int32), fresh, "relaxed")
 
 
 @triton.jit
 def _number(
-    both: Value, places: Value, ranks: Value, nodes: Value, local: Value, count: Value,
-    known: Value, BLOCK: tl.constexpr,
-) -> None:  # fmt: skip
+    both: Value,
+    places: Value,
+    ranks: Value,
+    nodes: Value,
+    local: Value,
+    count: Value,
+    known: Value,
+    BLOCK: tl.constexpr,
+) -> None:
     i = span(tl.program_id(0), BLOCK)
     place = tl.where(i < known, i, tl.load(places + i, i < count, 0))
     rank = tl.load(ranks + place) - 1

@@ -33,17 +33,22 @@ def sinkhorn(
     count, width, most = len(spans), points.shape[1], max(max(span[1::2]) for span in spans)
     means, costs = points.new_empty(count, 2, width), points.new_empty(count, most, most)
     potentials, results = points.new_zeros(count, 3, most), points.new_empty(count, 2)
-    shared, tiles, across = (
-        (dense(points), problems, means),
-        triton.cdiv(most, _TILE),
-        triton.cdiv(width, _TILE),
-    )
+    shared = dense(points), problems, means
+    tiles, across = triton.cdiv(most, _TILE), triton.cdiv(width, _TILE)
     _means[across, 2, count](*shared, width, TILE=_TILE)
     _costs[tiles, tiles, count](*shared, costs, width, most, TILE=_TILE)
     _solve[(count,)](
-        problems, costs, potentials, results, most, float(epsilon), float(tolerance), iterations,
-        TILE=2 * _TILE, num_warps=16,
-    )  # fmt: skip
+        problems,
+        costs,
+        potentials,
+        results,
+        most,
+        float(epsilon),
+        float(tolerance),
+        iterations,
+        TILE=2 * _TILE,
+        num_warps=16,
+    )
     _gradient[tiles, across, 2 * count](
         *shared, costs, potentials, weights, grad, width, most, float(epsilon), TILE=_TILE
     )
@@ -54,17 +59,15 @@ def sinkhorn(
 @lru_cache(256)
 def _on_device(spans: tuple, weights: tuple, device: torch.device) -> tuple[Tensor, Tensor]:
     """Balanced batches repeat their bounds, so a step copies nothing to the device for this."""
-    return torch.tensor(spans, device=device), torch.tensor(
-        weights, dtype=torch.float32, device=device
-    )
+    problems = torch.tensor(spans, device=device)
+    return problems, torch.tensor(weights, dtype=torch.float32, device=device)
 
 
 @triton.jit
 def _cloud(problems: Value, problem: Value, side: Value) -> Value:
     """Where a cloud starts, and its size."""
-    return tl.load(problems + 4 * problem + 2 * side), tl.load(
-        problems + 4 * problem + 2 * side + 1
-    )
+    entry = problems + 4 * problem + 2 * side
+    return tl.load(entry), tl.load(entry + 1)
 
 
 @triton.jit
@@ -124,9 +127,16 @@ def _cost_tile(costs: Value, i: Value, k: Value, most: Value, transposed: Value)
 
 @triton.jit
 def _soft_minimum(
-    costs: Value, other: Value, out: Value, size: Value, others: Value, most: Value, blur: Value,
-    transposed: tl.constexpr, TILE: tl.constexpr,
-) -> None:  # fmt: skip
+    costs: Value,
+    other: Value,
+    out: Value,
+    size: Value,
+    others: Value,
+    most: Value,
+    blur: Value,
+    transposed: tl.constexpr,
+    TILE: tl.constexpr,
+) -> None:
     """out[i] = -blur · log of the mean over k of exp((other[k] - cost[i, k]) ÷ blur)."""
     row = 0
     while row * TILE < size:
@@ -134,9 +144,8 @@ def _soft_minimum(
         peak, sums = tl.full((TILE,), -1e30, tl.float32), tl.zeros((TILE,), tl.float32)
         while block * TILE < others:
             k = span(block, TILE)
-            logits = tl.load(other + k, k < others, 0.0)[None, :] - _cost_tile(
-                costs, i, k, most, transposed
-            )
+            cost = _cost_tile(costs, i, k, most, transposed)
+            logits = tl.load(other + k, k < others, 0.0)[None, :] - cost
             logits = tl.where((k < others)[None, :], logits / blur, -1e30)
             higher = tl.maximum(peak, tl.max(logits, 1))
             sums = sums * tl.exp(peak - higher) + tl.sum(tl.exp(logits - higher[:, None]), 1)
@@ -158,18 +167,22 @@ def _mean(values: Value, size: Value, TILE: tl.constexpr) -> Value:
 
 @triton.jit
 def _solve(
-    problems: Value, costs: Value, potentials: Value, results: Value, most: Value, epsilon: Value,
-    tolerance: Value, iterations: Value, TILE: tl.constexpr,
-) -> None:  # fmt: skip
+    problems: Value,
+    costs: Value,
+    potentials: Value,
+    results: Value,
+    most: Value,
+    epsilon: Value,
+    tolerance: Value,
+    iterations: Value,
+    TILE: tl.constexpr,
+) -> None:
     """The reference's iteration, which leaves the potentials f and g."""
     problem = tl.program_id(0).to(tl.int64)
     first, n = _cloud(problems, problem, 0)
     second, m = _cloud(problems, problem, 1)
-    costs, f, symmetric = (
-        costs + problem * most * most,
-        potentials + 3 * problem * most,
-        first == second,
-    )
+    costs, f = costs + problem * most * most, potentials + 3 * problem * most
+    symmetric = first == second
     g, wanted = f + most, tl.where(symmetric, f, f + 2 * most)
     blur = tl.where(symmetric, epsilon, tl.maximum(epsilon, 0.05 * _mean(costs, m, TILE)))
     left, error = iterations + tl.zeros((), tl.int32), tl.zeros((), tl.float32)
@@ -200,9 +213,18 @@ def _solve(
 
 @triton.jit
 def _gradient(
-    points: Value, problems: Value, means: Value, costs: Value, potentials: Value, weights: Value,
-    grad: Value, width: Value, most: Value, epsilon: Value, TILE: tl.constexpr,
-) -> None:  # fmt: skip
+    points: Value,
+    problems: Value,
+    means: Value,
+    costs: Value,
+    potentials: Value,
+    weights: Value,
+    grad: Value,
+    width: Value,
+    most: Value,
+    epsilon: Value,
+    TILE: tl.constexpr,
+) -> None:
     """grad += 2 · weight · (mass · own - plan @ other + the means' difference ÷ size)."""
     i, j = span(tl.program_id(0), TILE), span(tl.program_id(1), TILE)
     problem, side = (tl.program_id(2) // 2).to(tl.int64), tl.program_id(2) % 2
@@ -214,12 +236,10 @@ def _gradient(
     while block * TILE < others:
         k = span(block, TILE)
         other = tl.load(potentials + (1 - side) * most + k, k < others, 0.0)
-        logits = (
-            own[:, None] + other[None, :] - _cost_tile(costs, i, k, most, side == 1)
-        ) / epsilon
-        plan = tl.exp(tl.where((i < size)[:, None] & (k < others)[None, :], logits, -1e30)) / (
-            size * others
-        )
+        cost = _cost_tile(costs, i, k, most, side == 1)
+        logits = (own[:, None] + other[None, :] - cost) / epsilon
+        logits = tl.where((i < size)[:, None] & (k < others)[None, :], logits, -1e30)
+        plan = tl.exp(logits) / (size * others)
         pulled += product(plan, _centered(points, problems, means, problem, 1 - side, k, j, width))
         mass += tl.sum(plan, 1)
         block += 1

@@ -12,11 +12,8 @@ _ROWS, _COLUMNS = 128, 16
 
 def standardize(points: Tensor, floor: float) -> tuple[Tensor, Tensor]:
     sets, _, width = points.shape
-    mean, variance, out = (
-        points.new_empty(sets, width),
-        points.new_empty(sets, width),
-        points.new_empty(points.shape),
-    )
+    mean, variance = points.new_empty(sets, width), points.new_empty(sets, width)
+    out = points.new_empty(points.shape)
     _launch(dense(points), None, mean, variance, variance, out, floor)
     return out, variance
 
@@ -60,9 +57,15 @@ def _launch(
 
 @triton.jit
 def _sums(
-    values: Value, scaled: Value, mean: Value, second: Value, count: Value, width: Value,
-    ROWS: tl.constexpr, COLUMNS: tl.constexpr,
-) -> None:  # fmt: skip
+    values: Value,
+    scaled: Value,
+    mean: Value,
+    second: Value,
+    count: Value,
+    width: Value,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
     """Each column's mean, and its variance or, given `scaled`, its dot product with that."""
     j, start = span(tl.program_id(0), COLUMNS), tl.program_id(1).to(tl.int64) * width
     values += start * count
@@ -89,10 +92,19 @@ def _sums(
 
 @triton.jit
 def _rescale(
-    values: Value, scaled: Value, mean: Value, second: Value, variances: Value, out: Value,
-    count: Value, width: Value, floor: Value, tiny: Value, ROWS: tl.constexpr,
+    values: Value,
+    scaled: Value,
+    mean: Value,
+    second: Value,
+    variances: Value,
+    out: Value,
+    count: Value,
+    width: Value,
+    floor: Value,
+    tiny: Value,
+    ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
-) -> None:  # fmt: skip
+) -> None:
     i, j = span(tl.program_id(0), ROWS), tl.arange(0, COLUMNS)
     start = tl.program_id(1).to(tl.int64) * width
     variance = tl.load(variances + start + j, j < width, 0.0)
@@ -101,9 +113,8 @@ def _rescale(
     left = tiny + tl.sum(variance / padded)
     factor = tl.rsqrt(padded) * tl.rsqrt(left)
     center = tl.load(mean + start + j, j < width, 0.0)
-    rows = (load_tile(values + start * count, i, count, j, width) - center[None, :]) * factor[
-        None, :
-    ]
+    centered = load_tile(values + start * count, i, count, j, width) - center[None, :]
+    rows = centered * factor[None, :]
     if scaled is not None:  # the chain rule through `factor`, as in the CPU loop
         along = tl.load(second + start + j, j < width, 0.0)
         by_left = -tl.sum(along) / (2 * left)

@@ -11,6 +11,8 @@ from dgl_fair.benchmark.transport import geomloss, pot
 from dgl_fair.options import Options
 from tests.helpers import cli
 
+pytest.importorskip("dgl")
+
 
 def test_the_command_reports_both_sides(tmp_path):
     shown = cli(

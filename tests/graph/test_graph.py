@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-import dgl
 import numpy as np
 import polars as pl
 import pytest
@@ -11,6 +10,11 @@ import dgl_fair
 from dgl_fair import Graph, InputError
 from dgl_fair.graph.similarity import similar_pairs
 from tests.helpers import edge_set, frames, read
+
+
+@pytest.fixture
+def dgl():
+    return pytest.importorskip("dgl")
 
 
 def test_an_inductive_split_is_disjoint_stratified_and_seeded(small):
@@ -42,7 +46,7 @@ def test_a_split_column_decides():
     assert graph.split()[1].ids.equals(people.filter(part="test")["id"])
 
 
-def test_to_dgl_and_back_shares_the_features(small):
+def test_to_dgl_and_back_shares_the_features(small, dgl):
     back = Graph.from_dgl(small.to_dgl(), features="x", label="y", sensitive="s")
     assert np.shares_memory(back.features, small.features)
     assert back.digest == small.digest
@@ -56,7 +60,7 @@ def test_to_dgl_and_back_shares_the_features(small):
         ("z", [0] * 3, "no ndata"),
     ],
 )
-def test_bad_dgl_graphs(key, values, message):
+def test_bad_dgl_graphs(dgl, key, values, message):
     g = dgl.rand_graph(3, 2)
     g.ndata.update({"x": torch.ones(3), key: torch.tensor(values)})
     with pytest.raises(InputError, match=message):
@@ -99,3 +103,42 @@ def test_similarity_edges_ignore_the_group_and_the_other_side():
         people.filter(pl.col("id").is_in(list(test.ids))), schema=graph.schema
     )
     assert edge_set(test) == edge_set(alone)
+
+
+@pytest.mark.parametrize("kind", ["inductive", "attached", "transductive"])
+def test_to_dgl_encodes_both_sides_by_the_training_side(kind, dgl):
+    people = pl.DataFrame(
+        {
+            "id": range(100),
+            "city": ["a"] * 30 + ["b"] * 20 + ["a"] * 10 + ["b"] * 30 + ["c"] * 10,
+            "income": [1.0, 3.0] * 25 + [10.0] * 50,
+            "label": [0, 1] * 50,
+            "group": [0, 0, 1, 1] * 25,
+            "side": ["train"] * 50 + ["test"] * 50,
+        }
+    )
+    links = pl.DataFrame({"source": [0, 50], "target": [1, 51]})
+    whole = read(people, links, split_column="side")
+    columns = (people["city"] == "a", 0.6), (people["city"] == "b", 0.4), (people["income"], 2)
+    wanted = np.stack([cells.to_numpy() - mean for cells, mean in columns], axis=1)
+    train, test = whole.split(kind=kind)
+    for side, g in (
+        (train, train.to_dgl()),
+        (test, test.to_dgl()),
+        (whole, whole.to_dgl(like=train)),
+    ):
+        np.testing.assert_allclose(g.ndata["x"], wanted[np.asarray(side.ids)], atol=1e-6)
+
+
+def test_aligning_keeps_each_groups_values_beside_it(small):
+    def schema(*values):
+        groups, values = [" & ".join(pair) for pair in values], [list(pair) for pair in values]
+        return replace(small.schema, sensitive=["sex", "team"], groups=groups, group_values=values)
+
+    graph = replace(small, schema=schema(("f", "R & D"), ("M", "Sales")))
+    aligned = graph.aligned(schema(("M", "Sales"), ("F", "Sales")))
+    assert aligned.schema.attributes == {
+        "sex": ["M", "F", "F"],
+        "team": ["Sales", "Sales", "R & D"],
+    }
+    assert (aligned.groups == np.array([2, 0])[small.groups]).all()

@@ -1,4 +1,6 @@
 import json
+import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -42,7 +44,13 @@ def test_a_large_stores_damage_is_found_before_a_kernel_reads_it(small, folder, 
     monkeypatch.setattr(store, "_VERIFIED_AT_ONCE", 0)
     np.load(folder / "indices.npy", mmap_mode="r+")[:] = 10**9
     graph, model = open_graph(folder), brief(small)
-    uses = brief, model.predict, type(graph).split, lambda g: model.predict(g, only=range(9))
+    uses = (
+        pickle.dumps,
+        brief,
+        model.predict,
+        type(graph).split,
+        lambda g: model.predict(g, only=range(9)),
+    )
     for use in uses:
         with pytest.raises(InputError, match=r"altered|damaged"):
             use(graph)
@@ -72,3 +80,15 @@ def test_overwriting_spares_a_users_own_files(small, folder, name):
     (folder / name).write_text("mine")
     with pytest.raises(InputError, match=name):
         small.save(folder, overwrite=True)
+
+
+@pytest.mark.parametrize("kind", ["array", "table"])
+def test_a_pickle_of_a_stores_graph_outlives_the_store(kind, small, tmp_path):
+    graph = small if kind == "array" else read(*frames())
+    graph.save(tmp_path / "store")
+    opened = open_graph(tmp_path / "store")
+    pickled = pickle.dumps([opened, *opened.split()])
+    shutil.rmtree(tmp_path / "store")
+    for copy, wanted in zip(pickle.loads(pickled), [graph, *graph.split()], strict=True):
+        copy.verify()
+        assert (copy.digest, list(copy.ids)) == (wanted.digest, list(wanted.ids))

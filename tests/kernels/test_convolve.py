@@ -51,8 +51,10 @@ def test_three_views(device, concat, tables, fixed):
 
 @given(
     st.tuples(st.integers(1, 300), st.integers(1, 300), st.integers(1, 300), st.integers(2, 200)),
-    st.booleans(), st.sampled_from([1, 2, 3]), st.booleans(),
-)  # fmt: skip
+    st.booleans(),
+    st.sampled_from([1, 2, 3]),
+    st.booleans(),
+)
 def test_any_shape(shape, concat, views, fixed):
     assert error(torch.device("cpu"), *shape, concat=concat, views=views, fixed=fixed) < 1e-4
 

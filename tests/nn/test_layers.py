@@ -1,16 +1,17 @@
 from copy import deepcopy
 
-import dgl
 import pytest
 import torch
 
+from dgl_fair import sampling
 from dgl_fair.nn import GCNConv, GINConv, SAGEConv
+from dgl_fair.nn.linear import LinearLayer
 from dgl_fair.nn.mean import MeanConv
 from dgl_fair.nn.prelu import PReLUConv
 from dgl_fair.nn.weight import Weight
-from dgl_fair.sampling import NeighborSampler
 from tests.helpers import relative_error
 
+dgl = pytest.importorskip("dgl")
 KINDS = [SAGEConv, GINConv, GCNConv]
 
 
@@ -65,14 +66,14 @@ def test_a_star_one_seed_at_a_time_equals_the_whole_graph(kind):
     star, h = dgl.to_bidirected(dgl.graph((range(1, 9), [0] * 8))), torch.randn(9, 3)
     layer = kind(3, 4).eval()
     for seed in (0, 5):
-        inputs, _, (block,) = NeighborSampler([-1]).sample_blocks(star, [seed])
+        inputs, _, (block,) = sampling.NeighborSampler([-1]).sample_blocks(star, [seed])
         torch.testing.assert_close(layer(block, h[inputs])[0], layer(star, h)[seed])
 
 
 @pytest.mark.parametrize("kind", [GINConv, GCNConv])
 def test_a_sampled_sum_is_scaled_up_to_the_whole_one(kind):
     star, layer = dgl.to_bidirected(dgl.graph((range(1, 31), [0] * 30))), kind(3, 4).eval()
-    inputs, _, (block,) = NeighborSampler([5]).sample_blocks(star, [0])
+    inputs, _, (block,) = sampling.NeighborSampler([5]).sample_blocks(star, [0])
     h = torch.ones(31, 3)
     torch.testing.assert_close(layer(block, h[inputs])[0], layer(star, h)[0])
 
@@ -96,3 +97,26 @@ def test_weights_are_normalised_from_the_start_through_several_calls_and_in_a_co
     for found in (deepcopy(weight)(), weight.eval()(), weight()):
         assert torch.linalg.matrix_norm(found, 2).item() == pytest.approx(1, abs=1e-5)
     assert torch.equal(weight.right, before)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_output_may_be_changed_in_place(kind):
+    g, h, layer = dgl.rand_graph(50, 200), torch.randn(50, 4, requires_grad=True), kind(4, 3).eval()
+    inputs = [h, *layer.parameters()]
+    found = torch.autograd.grad(layer(g, h).relu_().square().sum(), inputs)
+    wanted = torch.autograd.grad(layer(g, h).relu().square().sum(), inputs)
+    torch.testing.assert_close(found, wanted)
+
+
+@pytest.mark.parametrize("name", ["self_weight", "neighbor_weight", "edge_weight"])
+def test_a_learnt_mixing_weight_gets_its_gradient(name):
+    class Mixed(LinearLayer):
+        def mix(self, block, table):
+            count = len(block.indices if name == "edge_weight" else block.dst)
+            return table.gather(block, **{name: amount.expand(count)})
+
+    g, h, layer = dgl.rand_graph(50, 200), torch.randn(50, 4), Mixed(4, 3, lipschitz="none")
+    amount = torch.tensor(0.5, requires_grad=True)
+    layer(g, h).sum().backward()
+    mixed = h if name == "self_weight" else dgl.ops.copy_u_mean(g, h)
+    torch.testing.assert_close(amount.grad, (mixed @ layer.weight()).sum())

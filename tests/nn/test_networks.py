@@ -10,6 +10,7 @@ from dgl_fair.nn.network import Shape
 from dgl_fair.objectives.infomax import Infomax
 from dgl_fair.objectives.term import Batch
 from dgl_fair.sampling.block import Block
+from tests.helpers import brief
 
 SHAPE = Shape(5, 8, classes=2, fanouts=[3, 3], lipschitz="all", dropout=0.25, mean_degree=1.0)
 
@@ -55,3 +56,11 @@ def test_infomax_on_a_streamed_table_does_not_depend_on_the_table_before():
     used, fresh = (Infomax(8, seed=0, generator=seeded(1)) for _ in range(2))
     loss(used, 30)
     assert loss(used, 20) == loss(fresh, 20)
+
+
+def test_infomax_trains_on_a_streamed_graph(halves, monkeypatch):
+    """Past 10,000 rows a shuffle is kept for several steps, whose tables here differ in length."""
+    monkeypatch.setattr("dgl_fair.training.feeds.fits", lambda *_: False)
+    model = brief(halves[0], method="plain", backbone="infomax", epochs=3)
+    assert model.history["infomax_loss"].is_finite().all()
+    assert model.history["infomax_loss"][-1] < model.history["infomax_loss"][0]

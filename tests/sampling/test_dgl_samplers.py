@@ -1,16 +1,16 @@
-import dgl
 import numpy as np
 import pytest
 import torch
 from scipy.stats import chi2_contingency
 from torch.nn.functional import cross_entropy
 
-import dgl_fair
+import dgl_fair.sampling
 from dgl_fair.nn import GINConv, SAGEConv
 from dgl_fair.objectives import sinkhorn_divergence
-from dgl_fair.sampling import NeighborSampler
 from tests.helpers import brief
 
+dgl = pytest.importorskip("dgl")
+NeighborSampler = dgl_fair.sampling.NeighborSampler
 pytestmark = pytest.mark.filterwarnings("ignore:.*Dataloader CPU affinity")
 
 
@@ -107,3 +107,22 @@ def test_fit_with_dgls_sampler_and_pots_penalty(halves, backbone):
 def test_fit_with_any_dgl_sampler(small, sampler, tmp_path):
     brief(small, sampler=sampler, epochs=40, method="plain").save(tmp_path)
     assert dgl_fair.load(tmp_path).evaluate(small, thorough=False)["auroc"] > 0.7
+
+
+@pytest.mark.parametrize("sampled", [True, False])
+def test_dgls_attention_layer_gets_the_gradients_that_it_does_on_dgls_own_graphs(small, sampled):
+    ours = small.to_dgl()
+    if sampled:
+        (ours,) = NeighborSampler([10]).sample_blocks(ours, torch.arange(500))[2]
+    sizes = ours.num_src_nodes(), ours.num_dst_nodes()
+    theirs = (
+        dgl.create_block(ours.edges(), *sizes)
+        if sampled
+        else dgl.graph(ours.edges(), num_nodes=600)
+    )
+    layer, h = dgl.nn.GATConv(8, 8, 2, allow_zero_in_degree=True), ours.srcdata["x"]
+    found, wanted = (
+        torch.autograd.grad(layer(g, h).square().mean(), [*layer.parameters()])
+        for g in (ours, theirs)
+    )
+    torch.testing.assert_close(found, wanted)
