@@ -12,25 +12,30 @@ from ..kernels.pages import LARGE, allocate
 
 Array = NDArray[Any]
 CSC = tuple[NDArray[np.int64], NDArray[np.int32]]
-_BUCKET_BITS = 9
+_BUCKET_BITS = 9  # so many buckets can be filled at once without leaving the cache
+_MOST_BUCKET_BITS = 12  # up to so many are worth it for keys of half the size
 _compiled = njit(cache=True, nogil=True)
 
 
 def to_csc(chunks: Iterable[tuple[Array, Array]], num_nodes: int, *, directed: bool) -> CSC:
     """Each node's distinct in-neighbours in ascending order, without self-loops.
 
-    Each chunk of sources and targets is dealt into buckets of neighbouring targets, and each bucket
-    is then sorted in cache. Every end must lie in `range(num_nodes)`.
+    Each chunk of sources and targets is put into buckets of neighbouring targets, and each bucket
+    is then sorted in cache. An edge's key is its target's place in the bucket, followed by the
+    bits of its source. Every end must lie in `range(num_nodes)`.
     """
-    shift = max(num_nodes.bit_length() - _BUCKET_BITS, 0)
-    buckets, runs, total = (num_nodes >> shift) + 1, [], 0
+    source_bits = num_nodes.bit_length()
+    narrow = 2 * source_bits - 32 <= _MOST_BUCKET_BITS
+    place_bits = max(min(source_bits - _BUCKET_BITS, (32 if narrow else 63) - source_bits), 0)
+    buckets, runs, total = (num_nodes >> place_bits) + 1, [], 0
     for chunk in chunks:
         sources, targets = (np.ascontiguousarray(end, np.int32) for end in chunk)
         count = len(sources) * (1 if directed else 2)
         total += count
-        keys = np.asarray(allocate((count,), np.int64, spill=8 * total > LARGE))
+        kind = np.uint32 if narrow else np.int64
+        keys = np.asarray(allocate((count,), kind, spill=8 * total > LARGE))
         offsets = np.zeros(buckets + 2, np.int64)
-        _deal(sources, targets, shift, offsets, keys)
+        _fill_buckets(sources, targets, source_bits, place_bits, offsets, keys)
         runs.append((keys, offsets))
     degrees = np.zeros(num_nodes + 1, np.int64)
 
@@ -38,7 +43,7 @@ def to_csc(chunks: Iterable[tuple[Array, Array]], num_nodes: int, *, directed: b
         keys = np.concatenate([keys[at[bucket] : at[bucket + 1]] for keys, at in runs])
         keys.sort()
         found = np.empty(len(keys), np.int32)
-        return found[: _unpack(keys, degrees, found)]
+        return found[: _unpack(keys, source_bits, bucket << place_bits, degrees, found)]
 
     indices, end = allocate((total,), np.int32), 0
     with ThreadPoolExecutor(config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
@@ -58,29 +63,34 @@ def subgraph(indptr: Array, indices: Array, nodes: Array, *, spill: bool) -> CSC
 
 
 @_compiled
-def _deal(sources: Array, targets: Array, shift: int, offsets: Array, keys: Array) -> None:
-    """A counting sort of (target, source) keys, which leaves bucket b at `offsets[b : b + 2]`."""
-    both = len(keys) > len(sources)
+def _fill_buckets(
+    sources: Array, targets: Array, source_bits: int, place_bits: int, offsets: Array, keys: Array
+) -> None:
+    """A counting sort of the edges' keys, which leaves bucket b at `offsets[b : b + 2]`."""
+    both_ways = len(keys) > len(sources)
     for i in range(len(sources)):
-        offsets[(targets[i] >> shift) + 2] += 1
-        offsets[(sources[i] >> shift) + 2] += both
+        offsets[(targets[i] >> place_bits) + 2] += 1
+        offsets[(sources[i] >> place_bits) + 2] += both_ways
     for bucket in range(1, len(offsets)):
         offsets[bucket] += offsets[bucket - 1]
     for i in range(len(sources)):
         source, target = np.int64(sources[i]), np.int64(targets[i])
-        for _ in range(1 + both):
-            keys[offsets[(target >> shift) + 1]] = target << 32 | source
-            offsets[(target >> shift) + 1] += 1
+        for _ in range(1 + both_ways):
+            slot, place = (target >> place_bits) + 1, target & ((1 << place_bits) - 1)
+            keys[offsets[slot]] = place << source_bits | source
+            offsets[slot] += 1
             source, target = target, source
 
 
 @_compiled
-def _unpack(keys: Array, degrees: Array, indices: Array) -> int:
-    count, previous = 0, -1
-    for key in keys:
-        source, target = key & 0xFFFFFFFF, key >> 32
+def _unpack(keys: Array, source_bits: int, first_target: int, degrees: Array, out: Array) -> int:
+    """Write a sorted bucket's distinct sources to `out`, count them by target, and in all."""
+    count, previous = 0, np.int64(-1)
+    for stored in keys:
+        key = np.int64(stored)
+        source, target = key & ((1 << source_bits) - 1), first_target + (key >> source_bits)
         new = (key != previous) & (source != target)
-        indices[count], previous = source, key
+        out[count], previous = source, key
         degrees[target + 1] += new
         count += new
     return count
