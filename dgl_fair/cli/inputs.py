@@ -1,8 +1,9 @@
 """From flags to a graph, showing how each column was read."""
 
+import warnings
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
+from ..errors import DataWarning, InputError
 from .flags import Flags, given
 from .output import announce_compiling, say
 
@@ -10,25 +11,32 @@ if TYPE_CHECKING:
     from ..graph.graph import Graph
     from ..graph.schema import Schema
 
+#: The flags that are keywords of `read_graph`.
 _READING = (
-    "id", "label", "sensitive", "cut", "drop", "categorical", "positive", "unlabeled", "directed",
-    "similarity", "split_column",
-)  # fmt: skip
+    *("id", "label", "sensitive", "cut", "drop", "categorical", "positive", "unlabeled"),
+    *("edges", "source", "target", "absent", "directed", "similarity", "split_column"),
+)
 _KINDS = {"number": "Numbers", "boolean": "Booleans", "date": "Dates", "category": "Categories"}
 
 
 def has_source(flags: Flags) -> bool:
+    """Whether the flags name a graph."""
     return any(flags[name] for name in ("nodes", "edges", "graph", "dataset"))
 
 
 def read(flags: Flags, schema: "Schema | None" = None, *, shown: bool = True) -> "Graph":
-    """With a model's `schema`, tables are read by it. `--only` then sets the targets."""
+    """The graph that the flags name, with the nodes of `--only` as its targets.
+
+    Args:
+        schema: A model's, by which tables are then read.
+        shown: Whether to say how each column was read.
+    """
     import dgl_fair
 
     sources = [name for name in ("nodes", "graph", "dataset") if flags[name]]
     if len(sources) != 1:
         raise InputError("Give one of --nodes (with --edges), --graph and --dataset.")
-    reading = given(flags, (*_READING, "edges"))
+    reading = given(flags, _READING)
     if reading and not flags["nodes"]:
         flag = next(iter(reading)).replace("_", "-")
         raise InputError(f"--{flag} goes with --nodes: --{sources[0]} is already read.")
@@ -36,7 +44,8 @@ def read(flags: Flags, schema: "Schema | None" = None, *, shown: bool = True) ->
     if "cut" in reading:
         reading["cut"] = dict(map(_cut, reading["cut"]))
     if flags["nodes"]:
-        graph = dgl_fair.read_graph(flags["nodes"], **reading, schema=schema)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # shown as notes
+            graph = dgl_fair.read_graph(flags["nodes"], **reading, schema=schema)
     elif flags["graph"]:
         graph = dgl_fair.open_graph(flags["graph"])
     else:
@@ -69,6 +78,7 @@ def _show(graph: "Graph") -> None:
         return ", ".join(parts + [f"unknown {unknown:,}"] * bool(unknown))
 
     schema = graph.schema
+    places = schema.vector_places
     say(f"{graph.num_nodes:,} nodes and {graph.num_edges:,} edges")
     say(f"  Id: {schema.id!r}" if schema.id else "  Id: the row number")
     if schema.label:
@@ -77,7 +87,12 @@ def _show(graph: "Graph") -> None:
     if schema.sensitive:
         say(f"  Groups {' & '.join(schema.sensitive)!r}: {counted(graph.groups, [*schema.groups])}")
     for kind, title in _KINDS.items():
-        if names := [repr(name) for name, own in schema.features.items() if own == kind]:
-            say(f"  {title}: {', '.join(names)}")
+        names = [
+            name for name, own in schema.features.items() if own == kind and name not in places
+        ]
+        if names:
+            say(f"  {title}: {', '.join(map(repr, names))}")
+    for name, length in schema.vectors.items():
+        say(f"  List of {length:,} numbers: {name!r}")
     for note in graph.notes:
         say(f"  Note: {note}")

@@ -10,9 +10,10 @@ from ..errors import InputError
 
 
 class Index:
-    """Finds the row that each cell names, or -1."""
+    """Finds the row that each cell of a column names among `ids`, or -1."""
 
     def __init__(self, ids: pl.Series) -> None:
+        self.ids = ids
         self.numeric = ids.dtype.is_integer() and ids.dtype not in (pl.UInt64, pl.Int128)
         self._table: NDArray[np.int32] | None = None
         if self.numeric:
@@ -27,7 +28,7 @@ class Index:
     def __call__(self, cells: pl.Series) -> NDArray[np.int32]:
         if self.numeric:
             numbers = cells.cast(pl.Int64, strict=False) if not cells.dtype.is_float() else None
-            cells = _whole_numbers(cells) if numbers is None or numbers.has_nulls() else numbers
+            cells = whole_numbers(cells) if numbers is None or numbers.has_nulls() else numbers
         if self._table is not None:
             places = cells.fill_null(self._before).to_numpy() - self._before
             return self._table.take(places, mode="clip")
@@ -37,15 +38,29 @@ class Index:
 
 
 def find_ids(ids: Any, wanted: Any) -> NDArray[np.int64]:
-    """The rows of ids given as a list, an array, a tensor or a column."""
-    if isinstance(wanted, str | int):
+    """The rows of some of a graph's `ids`, in the order asked for.
+
+    Args:
+        wanted: An id, or a list, array, tensor or column of ids or of one boolean for each node.
+    """
+    if isinstance(wanted, str | int | np.integer):
         wanted = [wanted]
     if not isinstance(wanted, pl.Series):
-        wanted = wanted.tolist() if hasattr(wanted, "tolist") else list(wanted)
-        wanted = pl.Series([str(value) for value in wanted], dtype=pl.String)
+        values = wanted.tolist() if hasattr(wanted, "tolist") else list(wanted)
+        values = [value.item() if hasattr(value, "item") else value for value in values]
+        if any(isinstance(value, bool) for value in values):
+            wanted = pl.Series([v if isinstance(v, bool) else None for v in values])
+        else:
+            wanted = pl.Series([str(value) for value in values], dtype=pl.String)
     if wanted.is_empty():
         raise InputError("The list of ids is empty.")
-    rows = Index(pl.Series(ids))(wanted)
+    if wanted.dtype == pl.Boolean:
+        return _rows_of_mask(wanted, len(ids))
+    index = Index(pl.Series(ids))
+    rows = index(wanted)
+    if wanted.dtype == pl.String and rows.min() < 0:
+        # In a CSV file that we wrote, an apostrophe keeps `@alice` from being read as a formula.
+        rows = np.where(rows < 0, index(wanted.str.strip_prefix("'")), rows)
     if len(unknown := np.flatnonzero(rows < 0)):
         raise InputError(
             f"The id {wanted[int(unknown[0])]!r} is not in the node table ({len(unknown):,} of "
@@ -54,10 +69,22 @@ def find_ids(ids: Any, wanted: Any) -> NDArray[np.int64]:
     return rows.astype(np.int64)
 
 
+def _rows_of_mask(mask: pl.Series, count: int) -> NDArray[np.int64]:
+    if len(mask) != count:
+        raise InputError(
+            f"A mask needs one value for each of the graph's {count:,} nodes, not {len(mask):,}."
+        )
+    if mask.has_nulls():
+        raise InputError(f"Value {mask.is_null().arg_true()[0] + 1:,} of the mask is no boolean.")
+    if not mask.any():
+        raise InputError("The mask selects no node.")
+    return np.flatnonzero(mask.to_numpy())
+
+
 def spelled(cells: pl.Series) -> pl.Series:
     """Ids as text, in which `7` and `7.0` are the same."""
-    if cells.dtype.is_float() and _whole_numbers(cells).null_count() == cells.null_count():
-        return _whole_numbers(cells).cast(pl.String)
+    if cells.dtype.is_float() and whole_numbers(cells).null_count() == cells.null_count():
+        return whole_numbers(cells).cast(pl.String)
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
         raise InputError(f"Column {cells.name!r} is of type {cells.dtype}, so it holds no ids.")
     cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
@@ -66,8 +93,8 @@ def spelled(cells: pl.Series) -> pl.Series:
     return text.str.replace(r"\.0+$", "") if exported else text
 
 
-def _whole_numbers(cells: pl.Series) -> pl.Series:
-    """Also from `8.38e+02`, but never from a float so large that it has lost digits."""
+def whole_numbers(cells: pl.Series) -> pl.Series:
+    """Int64, also from `8.38e+02`, or null for a fraction or a float that has lost digits."""
     text = cells.cast(pl.String).str.strip_chars()
     floats = text.cast(pl.Float64, strict=False)
     exact = (floats == floats.round()) & (

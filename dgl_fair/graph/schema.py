@@ -18,13 +18,15 @@ ROLES = ("train", "validation", "test")
 
 @dataclass(frozen=True)
 class Schema:
+    """How a graph's tables were read. Equal schemas mean the same, however the files spelt it."""
+
     id: str | None = None
     label: str | None = None
     sensitive: list[str] = field(default_factory=list)
     #: The label's values. Of two, the positive one is last.
     classes: list[Any] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
-    #: With several sensitive columns, each group's value in each of them.
+    #: With several sensitive columns, each group's value in each of them, as its name shows them.
     group_values: list[list[str]] = field(default_factory=list)
     #: Each feature column's kind: `number`, `boolean`, `date` or `category`.
     features: dict[str, str] = field(default_factory=dict)
@@ -37,14 +39,31 @@ class Schema:
     directed: bool = False
     #: The threshold that makes edges from the rows, where there is no edge table.
     similarity: float | None = None
+    #: The rows of the table that those edges were first made from.
+    similarity_rows: int | None = None
+    #: The length of each column of lists, whose places are the features `name[0]`, `name[1]`, …
+    vectors: dict[str, int] = field(default_factory=dict)
+    #: Whether edges to ids that the node table lacks are refused, or skipped.
+    absent: str = "refuse"
+    #: Columns that were left out on request.
+    dropped: list[str] = field(default_factory=list, compare=False)
+    #: The columns that held the ends of the edges, a pair for each kind of edge table.
+    source: list[str] = field(default_factory=list, compare=False)
+    target: list[str] = field(default_factory=list, compare=False)
+    #: Each column's decimal mark (`.` or `,`) or date order (`day first` or `month first`).
+    styles: dict[str, str] = field(default_factory=dict, compare=False)
+
+    @property
+    def vector_places(self) -> dict[str, str]:
+        """For each feature that is a place in a column of lists, that column."""
+        return {f"{name}[{at}]": name for name, size in self.vectors.items() for at in range(size)}
 
     @property
     def attributes(self) -> dict[str, list[str]]:
         """For each sensitive column, the value that each group has in it."""
         if len(self.sensitive) < 2:
             return dict.fromkeys(self.sensitive, self.groups)
-        # Format version 1 kept only the groups' names, which join their values.
-        values = self.group_values or [
-            name.split(" & ", len(self.sensitive) - 1) for name in self.groups
-        ]
+        # A group's name joins its values, and is all that format version 1 kept.
+        known = {" & ".join(own): own for own in self.group_values}
+        values = [known.get(g) or g.split(" & ", len(self.sensitive) - 1) for g in self.groups]
         return {name: [own[place] for own in values] for place, name in enumerate(self.sensitive)}

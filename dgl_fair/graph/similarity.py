@@ -1,5 +1,10 @@
-"""Edges between similar rows, by the rule of the NIFTY paper, without an n × n matrix."""
+"""Edges between similar rows, by the rule of the NIFTY paper, without an n × n matrix.
 
+A search finds a few candidates for each row, and the rule itself then picks among them. So the
+edges do not depend on which search is used.
+"""
+
+import time
 from itertools import chain
 from typing import Any
 
@@ -11,41 +16,119 @@ from ..errors import InputError
 from .columns import encode_columns, fit_columns
 from .csc import CSC, to_csc
 
+Array = NDArray[Any]
+Pairs = tuple[Array, Array]
 MAX_EDGES = 200_000_000
-_ROWS = 4096
+_TRIAL_ROWS = 200  # on which the searches are timed, and the number of edges is foreseen
+#: A new table needs a quarter of the training table's rows, or else this many.
+_ENOUGH_ROWS = 1000
+_FEWEST_ROWS = 20  # for a model that does not say how large its training table was
 
 
-def similar_pairs(points: NDArray[Any], threshold: float) -> tuple[NDArray[Any], NDArray[Any]]:
+def similarity_graph(features: Any, threshold: float) -> CSC:
+    """Undirected edges over a frame's columns, each standardised on these rows."""
+    if not features.width:
+        raise InputError("--similarity needs a feature column, by which rows can be similar.")
+    points = encode_columns(features, fit_columns(features, center=True)).astype(float)
+    deviation = points.std(0)
+    points = np.pad(points[:, deviation > 0] / deviation[deviation > 0], ((0, 0), (0, 1)))
+    return to_csc([similar_pairs(points, threshold)], len(points), directed=False)
+
+
+def similar_pairs(points: Array, threshold: float) -> Pairs:
     """Each (u, v ≠ u) with sim(u, v) > threshold · u's best, where sim = 1 ÷ (1 + distance)."""
     if not 0 < threshold < 1:
         raise InputError(f"The similarity threshold must lie between 0 and 1, not {threshold}.")
-    tree = KDTree(points)
-    nearest = tree.query(points, k=[2], workers=-1)[0][:, 0]
-    reach = (1 + nearest) / threshold - 1 + 1e-9
-    step = max(len(points) // 200, 1)
-    sampled = tree.query_ball_point(points[::step], reach[::step], return_length=True, workers=-1)
-    if sampled.mean() * len(points) > MAX_EDGES:
-        raise InputError(
-            f"A similarity of {threshold} gives about {sampled.mean() * len(points):,.0f} edges, "
-            f"and the limit is {MAX_EDGES:,}. Raise it, or add columns that tell the rows apart."
-        )
+    rows = np.arange(len(points))
+    if len(rows) < 2:
+        return rows[:0], rows[:0]
+    search = _faster_search(points, threshold)
     pairs = []
-    for start in range(0, len(points), _ROWS):
-        rows = slice(start, start + _ROWS)
-        found = tree.query_ball_point(points[rows], reach[rows], workers=-1)
-        u = np.repeat(np.arange(start, start + len(found)), [len(near) for near in found])
-        v = np.fromiter(chain.from_iterable(found), np.int64, len(u))
-        # The tree's radius is inclusive and rounded, so the rule itself has the last word.
-        distance = np.linalg.norm(points[u] - points[v], axis=1)
-        linked = (u != v) & (1 / (1 + distance) > threshold * (1 / (1 + nearest[u])))
+    for start in range(0, len(rows), search.rows_at_once):
+        u, v = search.candidates(rows[start : start + search.rows_at_once])
+        similarity = 1 / (1 + np.linalg.norm(points[u] - points[v], axis=1))
+        best = np.zeros(search.rows_at_once)
+        np.maximum.at(best, u - start, similarity)
+        linked = similarity > threshold * best[u - start]
         pairs.append(np.stack([u[linked], v[linked]]).astype(np.int32))
     sources, targets = np.concatenate(pairs, axis=1)
     return sources, targets
 
 
-def similarity_graph(features: Any, threshold: float) -> CSC:
-    """Undirected edges over the feature columns, each standardised on these rows."""
-    points = encode_columns(features, fit_columns(features, center=True)).astype(float)
-    deviation = points.std(0)
-    points = np.pad(points[:, deviation > 0] / deviation[deviation > 0], ((0, 0), (0, 1)))
-    return to_csc([similar_pairs(points, threshold)], len(points), directed=False)
+def check_enough_rows(rows: int, trained_on: int | None) -> None:
+    """Refuse a new table in which the most similar rows are far less so than in training."""
+    needed = min(trained_on // 4, _ENOUGH_ROWS) if trained_on else _FEWEST_ROWS
+    if rows < needed:
+        raise InputError(
+            f"The model links each row to its most similar rows, and among {rows:,} these would "
+            f"be too unlike it: it needs at least {needed:,}. Add the rows to a larger table, such "
+            "as the training table, and score them alone with --only (only= in Python)."
+        )
+
+
+def _reach(nearest: Array, threshold: float) -> Array:
+    """A distance within which all of a row's neighbours lie, even after rounding."""
+    return ((1 + nearest) / threshold - 1) * (1 + 1e-9) + 1e-9
+
+
+class _TreeSearch:
+    """A k-d tree, which is fast where the rows vary in few directions."""
+
+    rows_at_once = 4096
+
+    def __init__(self, points: Array, threshold: float) -> None:
+        self._tree, self._threshold = KDTree(points), threshold
+
+    def candidates(self, rows: Array) -> Pairs:
+        found = self.within_reach(rows)
+        u = np.repeat(rows, [len(near) for near in found])
+        v = np.fromiter(chain.from_iterable(found), np.int64, len(u))
+        return u[u != v], v[u != v]
+
+    def within_reach(self, rows: Array, *, count: bool = False) -> Any:
+        points = self._tree.data[rows]
+        nearest = self._tree.query(points, k=[2], workers=-1)[0][:, 0]
+        reach = _reach(nearest, self._threshold)
+        return self._tree.query_ball_point(points, reach, return_length=count, workers=-1)
+
+
+class _ProductSearch:
+    """All distances by float32 matrix products, from |u - v|² = |u|² + |v|² - 2 u·v.
+
+    The squares are shrunk by more than rounding can add, so that no distance is overstated.
+    """
+
+    def __init__(self, points: Array, threshold: float) -> None:
+        self._points, self._threshold = points, threshold
+        self.rows_at_once = max((1 << 22) // len(points), 16)
+        centered = points - points.mean(0)
+        rounding = 4 * (points.shape[1] + 4) * float(np.finfo(np.float32).eps)
+        self._squares = (1 - rounding) * np.square(centered).sum(1)
+        self._left = np.column_stack([-2 * centered, np.ones(len(points))]).astype(np.float32)
+        self._right = np.vstack([centered.T, self._squares]).astype(np.float32, order="C")
+
+    def candidates(self, rows: Array) -> Pairs:
+        partial = self._left[rows] @ self._right  # (rows, all rows): distance² less |u|²
+        partial[np.arange(len(rows)), rows] = np.inf
+        near = np.linalg.norm(self._points[rows] - self._points[partial.argmin(1)], axis=1)
+        limit = np.square(_reach(near, self._threshold)) - self._squares[rows]
+        limit = np.nextafter(limit.astype(np.float32), np.inf)
+        place, v = np.divmod(np.flatnonzero(partial <= limit[:, None]), len(self._points))
+        return rows[place], v
+
+
+def _faster_search(points: Array, threshold: float) -> _TreeSearch | _ProductSearch:
+    """The search that is faster on a few rows, unless those foretell too many edges."""
+    tree, products = _TreeSearch(points, threshold), _ProductSearch(points, threshold)
+    trial = np.arange(0, len(points), max(len(points) // _TRIAL_ROWS, 1))
+    start = time.perf_counter()
+    edges = tree.within_reach(trial, count=True).mean() * len(points)
+    tree_seconds = (time.perf_counter() - start) / len(trial)
+    if edges > MAX_EDGES:
+        raise InputError(
+            f"A similarity of {threshold} gives about {edges:,.0f} edges, and the limit is "
+            f"{MAX_EDGES:,}. Raise it, or add columns that tell the rows apart."
+        )
+    trial, start = trial[: products.rows_at_once], time.perf_counter()
+    products.candidates(trial)
+    return products if (time.perf_counter() - start) / len(trial) < tree_seconds else tree

@@ -1,38 +1,80 @@
-"""What a column's cells mean: numbers, booleans, dates or categories, and which are missing."""
+"""A column's cells as numbers, booleans, dates or categories, and which of them are missing."""
 
 import math
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import polars as pl
 
 from ..errors import InputError
 from ..graph.columns import category_keys
+from .dates import DATE_ORDERS, are_dates, read_dates
+from .numbers import (
+    CLEAR_POINT,
+    DECIMAL_MARKS,
+    LEADING_ZERO,
+    are_addresses,
+    are_codes,
+    read_numbers,
+    usual_mark,
+)
 
+#: What a spreadsheet leaves where a formula failed. Like `MISSING`, in lower case.
+FORMULA_ERRORS = ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"]
 MISSING = [
-    "",
-    "na",
-    "n/a",
-    "#n/a",
-    "<na>",
-    "nan",
-    "nat",
-    "null",
-    "none",
-    "nil",
-    "\\n",
-    "?",
-    "-",
-    "--",
-    ".",
+    *["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil"],
+    *["\\n", "?", "-", "--", ".", *FORMULA_ERRORS],
 ]
-_BOOLEANS = dict.fromkeys(["true", "yes", "t", "y"], True) | dict.fromkeys(
+BOOLEANS = dict.fromkeys(["true", "yes", "t", "y"], True) | dict.fromkeys(
     ["false", "no", "f", "n"], False
 )
-_LEADING_ZERO = r"^0\d+$"
-_DATE = r"^(\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})([ T].*)?$"  # noqa: E501
-_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%b-%Y", "%B %d, %Y"]
-_DAYS += [f"%{a}{sep}%{b}{sep}%Y" for a, b in ("dm", "md") for sep in "/-"]
-_TIMES = ["", " %H:%M", " %H:%M:%S%.f", "T%H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z"]
+_LARGEST = 1e18  # past this, a square no longer fits a float32
+_SAMPLE = 1000  # cells that tell a column's kind
+
+
+class _Notation(NamedTuple):
+    """The two ways in which a kind of cell is written."""
+
+    styles: tuple[str, str]
+    read: Callable[[pl.Series, str], pl.Series]
+    usual: Callable[[pl.Series], str | None]
+    advice: str
+
+
+_NOTATIONS = {
+    "number": _Notation(
+        DECIMAL_MARKS, read_numbers, usual_mark, "Save it without thousands marks, with a point."
+    ),
+    "date": _Notation(DATE_ORDERS, read_dates, lambda _: None, "Save its dates as 2024-01-31."),
+}
+
+
+class Parsed(NamedTuple):
+    """A column as one kind, in each style in which all of its cells can be read."""
+
+    cells: pl.Series
+    kind: str
+    #: By decimal mark or date order. The one key is `None` where the style makes no difference.
+    readings: Mapping[str | None, pl.Series]
+
+    @property
+    def style(self) -> str | None:
+        """The style that the column itself shows, as `1,5` or `31/01/2024` does."""
+        return next(iter(self.readings)) if len(self.readings) == 1 else None
+
+    def choose(self, style: str | None) -> str | None:
+        """The column's own style, or else `style`, or else the usual one. Failing all, an error."""
+        if len(self.readings) == 1:
+            return self.style
+        notation = _NOTATIONS[self.kind]
+        if style := style or notation.usual(self.cells):
+            return style
+        one, other = self.readings.values()
+        row = (one != other).arg_true()[0]
+        raise InputError(
+            f"Column {self.cells.name!r} has {self.cells[row]!r} in row {row + 1:,}, which could "
+            f"be {one[row]} or {other[row]}, and no other cell shows which. {notation.advice}"
+        )
 
 
 def tidy(cells: pl.Series, *, literal: bool = False) -> pl.Series:
@@ -49,61 +91,79 @@ def tidy(cells: pl.Series, *, literal: bool = False) -> pl.Series:
     return text.set(text.str.to_lowercase().is_in([""] if literal else MISSING), None)
 
 
-def infer(cells: pl.Series) -> pl.Series:
-    """The column in the kind that its cells have. Text that is mostly numbers is an error."""
-    if (numbers := plain_numbers(cells)) is not None:
-        cells = numbers
-    cells = tidy(cells)
-    if cells.dtype != pl.String:
-        return _finite(cells)
-    present = cells.drop_nulls()
+def kind_of_text(cells: pl.Series) -> str:
+    """The kind that most cells of a text column have. `parse` then refuses the others."""
+    present = tidy(cells.gather_every(max(len(cells) // _SAMPLE, 1))).drop_nulls()
+    if len(present) < min(len(cells), _SAMPLE) / 10:  # a column that is nearly empty
+        present = tidy(cells).drop_nulls().head(_SAMPLE)
     if present.is_empty():
-        return cells.cast(pl.Float64)
-    if present.head(1000).str.to_lowercase().is_in(list(_BOOLEANS)).all():
-        return parse(cells, "boolean") if _booleans(cells).count() == len(present) else cells
-    if present.head(1000).str.contains(_DATE).mean() > 0.5:  # type: ignore[operator]
-        return parse(cells, "date")
-    numeric = present.str.contains(
-        r"^[-+−(]?\p{Sc}? ?[-+]?[\d.,'\s]*\d[\d.,]*([eE][-+]?\d+)? ?[%\p{Sc})]?$"
-    )
-    if numeric.mean() > 0.5 and not present.str.contains(_LEADING_ZERO).any():  # type: ignore[operator]
-        return parse(cells, "number")
-    return cells
+        return "number"
+    if present.str.to_lowercase().is_in(list(BOOLEANS)).all():
+        text = tidy(cells)
+        return "boolean" if _booleans(text).count() == text.count() else "category"
+    if are_codes(present) or are_addresses(present):
+        return "category"
+    if are_dates(present):
+        return "date"
+    numbers = present.cast(pl.Float64, strict=False).count()
+    if numbers <= len(present) / 2:
+        numbers = max(read_numbers(present, mark).count() for mark in DECIMAL_MARKS)
+    return "number" if numbers > len(present) / 2 else "category"
 
 
 def parse(cells: pl.Series, kind: str) -> pl.Series:
-    """The column as `kind`, or an error that names the first cell that is not."""
+    """A column on its own as `kind`, or an error that names the first cell that is not."""
+    parsed = parse_each_way(cells, kind)
+    return parsed.readings[parsed.choose(None)]
+
+
+def parse_each_way(cells: pl.Series, kind: str) -> Parsed:
+    """The same, but leaving the choice of decimal mark or date order to the whole table."""
     if kind == "number" and (numbers := plain_numbers(cells)) is not None:
-        cells = numbers
+        style = "." if numbers.dtype.is_float() else None
+        return Parsed(cells, kind, {style: _finite(numbers.cast(pl.Float64))})
     cells = tidy(cells)
     if kind == "category":
-        return cells.cast(pl.String)
+        return Parsed(cells, kind, {None: cells.cast(pl.String)})
     if cells.dtype != pl.String and cells.dtype.is_temporal() == (kind == "date"):
-        return _finite(cells)
+        return Parsed(cells, kind, {None: _finite(cells)})
     text = cells.cast(pl.String)
-    parsed = {"number": _numbers, "boolean": _booleans, "date": _dates}[kind](text)
-    if len(bad := (parsed.is_null() & text.is_not_null()).arg_true()):
+    tries: dict[str | None, pl.Series]
+    if kind == "boolean":
+        tries = {None: _booleans(text)}
+    else:
+        tries = {style: _NOTATIONS[kind].read(text, style) for style in _NOTATIONS[kind].styles}
+    whole = {style: _finite(read) for style, read in tries.items() if read.count() == text.count()}
+    if not whole:
+        best = max(tries.values(), key=pl.Series.count)
+        row = (best.is_null() & text.is_not_null()).arg_true()[0]
         raise InputError(
-            f"Column {cells.name!r} holds {kind}s, but row {bad[0] + 1:,} has {text[bad[0]]!r}. "
+            f"Column {cells.name!r} holds {kind}s, but row {row + 1:,} has {text[row]!r}. "
             f"Correct the cell, or train with --categorical or --drop for this column."
         )
-    return _finite(parsed)
+    first, *others = whole.values()
+    return Parsed(text, kind, {None: first} if others and first.equals(others[0]) else whole)
 
 
-def plain_numbers(cells: pl.Series, kind: Any = pl.Float64) -> pl.Series | None:
-    """The common case, in one pass: text in which every cell is a number as Python writes it."""
-    if cells.dtype != pl.String or cells.head(10_000).str.contains(_LEADING_ZERO).any():
+def plain_numbers(cells: pl.Series) -> pl.Series | None:
+    """The common case, in one pass: Int64 or Float64 from text that can be nothing else."""
+    if cells.dtype != pl.String:
         return None
-    numbers = cells.cast(kind, strict=False)
-    failed = cells.filter(numbers.is_null()) if numbers.null_count() > cells.null_count() else None
-    if failed is not None and (tidy(failed.head(100)).count() or tidy(failed).count()):
+    if cells.head(_SAMPLE).str.contains(CLEAR_POINT).any():
+        numbers = cells.cast(pl.Float64, strict=False).fill_nan(None)
+    elif cells.str.contains(LEADING_ZERO).any():
         return None
+    else:
+        numbers = cells.cast(pl.Int64, strict=False)
+    if numbers.null_count() > cells.null_count():
+        failed = cells.filter(numbers.is_null() & cells.is_not_null())
+        if tidy(failed.head(100)).count() or tidy(failed).count():
+            return None
     return numbers
 
 
 def _finite(cells: pl.Series) -> pl.Series:
-    # Past 1e18 a square no longer fits a float32.
-    if cells.dtype.is_float() and len(bad := (~cells.is_between(-1e18, 1e18)).arg_true()):
+    if cells.dtype.is_float() and len(bad := (~cells.is_between(-_LARGEST, _LARGEST)).arg_true()):
         raise InputError(
             f"Column {cells.name!r} has {cells[bad[0]]} in row {bad[0] + 1:,}. Numbers must be "
             "finite and below 1e18: correct or empty the cell, or --drop the column."
@@ -112,51 +172,5 @@ def _finite(cells: pl.Series) -> pl.Series:
 
 
 def _booleans(text: pl.Series) -> pl.Series:
-    spellings = _BOOLEANS | {"1": True, "0": False}
+    spellings = BOOLEANS | {"1": True, "0": False}
     return category_keys(text).replace_strict(spellings, default=None, return_dtype=pl.Boolean)
-
-
-def _numbers(text: pl.Series) -> pl.Series:
-    """Numbers with a decimal point or comma, thousands marks, a currency sign or a percent sign."""
-    bare = text.str.normalize("NFKC").str.replace(r"^\((.*)\)$", "-$1").str.replace("−", "-")
-    bare = bare.str.replace_all(r"[\p{Sc}%'\s]", "")
-    readings = []
-    for decimal, mark in ((".", ","), (",", ".")):
-        grouped = bare.str.contains(rf"^[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{decimal}]\d*)?$")
-        ungrouped = bare.set(bare.str.contains(mark, literal=True) & ~grouped, None)
-        plain = ungrouped.str.replace_all(mark, "", literal=True).str.replace(",", ".")
-        readings.append(plain.cast(pl.Float64, strict=False))
-    point, comma = readings
-    if point.count() == comma.count() and bare.str.contains(",").any():
-        _refuse_if_different(
-            text, point, comma, "Save it without thousands marks, with a decimal point."
-        )
-    numbers = point if point.count() >= comma.count() else comma
-    return numbers.zip_with(~text.str.ends_with("%").fill_null(False), numbers / 100)
-
-
-def _dates(text: pl.Series) -> pl.Series:
-    def read(cells: pl.Series, day: str) -> pl.Series:
-        tries = (cells.str.to_datetime(day + time, strict=False, time_unit="us") for time in _TIMES)
-        parsed = pl.select(pl.coalesce([t.dt.replace_time_zone(None) for t in tries])).to_series()
-        return parsed.set(parsed.dt.year() < 1000, None).rename(
-            text.name
-        )  # two digits name no year
-
-    sample = text.drop_nulls().head(20)
-    readings = [read(text, day) for day in _DAYS if read(sample, day).count()] or [
-        read(text, _DAYS[0])
-    ]
-    best, *others = sorted(readings, key=pl.Series.null_count)
-    if others and others[0].count() == best.count():
-        _refuse_if_different(text, best, others[0], "Save its dates as 2024-01-31.")
-    return best
-
-
-def _refuse_if_different(text: pl.Series, one: pl.Series, other: pl.Series, advice: str) -> None:
-    if len(differ := (one != other).arg_true()):
-        row = differ[0]
-        raise InputError(
-            f"Column {text.name!r} has {text[row]!r} in row {row + 1:,}, which could be "
-            f"{one[row]} or {other[row]}. {advice}"
-        )

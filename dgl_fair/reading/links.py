@@ -1,7 +1,8 @@
-"""An edge table to pairs of rows of the node table."""
+"""Edge tables to pairs of rows of the node table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,83 +10,107 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..graph.ids import Index
-from .tables import Expected, describe, is_unnamed, read_chunks
+from .ends import ExpectedEdges, find_ends
+from .notes import Notes
+from .sources import describe, is_path, list_parts
+from .tables import MARKED, PROSE, Chunk, Mask, read_rows
 
-_END_NAMES = [("source", "target"), ("src", "dst"), ("from", "to")]
-_SAMPLE = 1000
+Ends = tuple[NDArray[np.int32], NDArray[np.int32]]
 
 
-def read_links(
-    source: Any, ids: pl.Series, notes: list[str]
-) -> Iterator[tuple[NDArray[np.int32], NDArray[np.int32]]]:
-    """Sources and targets, a chunk at a time."""
-    where, locate = describe(source, "edge"), Index(ids)
-    expected = Expected(
-        "edge",
-        is_header=lambda first: _is_header(first, locate),
-        number_type=lambda _: pl.Int64 if locate.numeric else None,
-    )
-    names, before = list[str](), 0
-    for table in _one_ahead(read_chunks(source, expected)):
-        if table.is_empty():
-            continue
-        if not names:
-            names = _end_columns(table, locate, where)
-            if table.width > 2:
-                notes.append(f"Edges run from {names[0]!r} to {names[1]!r}; the rest is left out.")
-        sources, targets = (locate(table[name]) for name in names)
-        if min(sources.min(), targets.min()) < 0:
-            row = int(np.argmax((sources < 0) | (targets < 0)))
-            value = table[names[0] if sources[row] < 0 else names[1]][row]
-            hint = "" if ids.name else " Without --id, a node's id is its row number from 0."
+@dataclass
+class LinkReader:
+    """Reads edge tables as one list of edges. Those to absent nodes are refused, or skipped."""
+
+    expected: ExpectedEdges
+    skip_absent: bool
+    notes: Notes
+    #: The source's and target's column of each table that has a header, or whose ends were named.
+    used: list[tuple[str, str]] = field(default_factory=list)
+    _edges: int = 0
+    _absent: int = 0
+    _first_absent: str = ""
+
+    def read(self, tables: Sequence[Any]) -> Iterator[Ends]:
+        """The rows of the sources and of the targets, a chunk at a time."""
+        for number, table in enumerate(tables, 1):
+            for part in list_parts(table) if is_path(table) else [table]:
+                one_of_frames = len(tables) > 1 and not is_path(part)
+                where = f"edge table {number}" if one_of_frames else describe(part, "edge")
+                yield from self._read_part(part, where)
+        if self._absent:
+            self._report_absent()
+
+    def _read_part(self, part: Any, where: str) -> Iterator[Ends]:
+        names = None
+        for chunk in _one_ahead(read_rows(part, where, self.expected, self.notes)):
+            if names is None:
+                if chunk.is_text and chunk.starts(r"^\s*$").all():
+                    chunk = chunk.without_blanks(chunk.starts(MARKED), self.notes)
+                # A header alone means no links, but one word is no header.
+                if chunk.table.is_empty() and chunk.table.width != 1:
+                    continue
+                names = find_ends(chunk, self.expected, self.notes)
+                if (chunk.has_header or self.expected.required) and names not in self.used:
+                    self.used.append(names)
+            yield self._read_chunk(chunk, names)
+
+    def _read_chunk(self, chunk: Chunk, names: tuple[str, str]) -> Ends:
+        sources, targets = (self.expected.index(chunk.table[name]) for name in names)
+        if chunk.widths is None and min(sources.min(initial=0), targets.min(initial=0)) >= 0:
+            self._edges += len(sources)
+            return sources, targets
+        known = (sources >= 0) & (targets >= 0)
+        # Cells that come and go after the ends do not move them.
+        if set(names) != set(chunk.table.columns[:2]):
+            chunk.refuse_uneven(known & ~chunk.starts(PROSE))
+            known &= ~chunk.uneven()
+        self._count_absent(chunk.take(~known), names)
+        self._edges += int(known.sum())
+        return sources[known], targets[known]
+
+    def _count_absent(self, chunk: Chunk, names: tuple[str, str]) -> None:
+        """Of rows that are no edge between known nodes, all but empty lines and comments."""
+        if chunk.is_text:
+            chunk = chunk.without_blanks(self._comments(chunk), self.notes)
+            if chunk.widths is not None:
+                chunk.refuse_uneven(chunk.widths <= max(map(chunk.table.columns.index, names)))
+        if len(chunk.table) and not self._absent:
+            name = next(n for n in names if self.expected.index(chunk.table[n][:1])[0] < 0)
+            value = chunk.table[name][0]
+            named = "no node" if value is None else f"{value!r}, which is not in the node table"
+            self._first_absent = f"{chunk.place(0)} names {named}"
+        self._absent += len(chunk.table)
+
+    def _comments(self, chunk: Chunk) -> Mask:
+        """Where ids start with a mark, a line that does so is an edge unless a blank follows."""
+        marked = chunk.starts(MARKED)
+        ids = self.expected.index.ids
+        if marked.any() and ids.cast(pl.String).str.contains(MARKED).any():
+            return chunk.starts(PROSE) | (marked & chunk.uneven())
+        return marked
+
+    def _report_absent(self) -> None:
+        found = (
+            f"{self._absent:,} of {self._absent + self._edges:,} edges "
+            f"{'has' if self._absent == 1 else 'have'} an end that is absent: {self._first_absent}."
+        )
+        has_ids = bool(self.expected.index.ids.name)
+        if self.skip_absent and (has_ids or self._edges):
+            self.notes.add(f"{found} Such edges are left out.", warn=True)
+        elif has_ids:
+            raise InputError(f"{found} Add the nodes, or leave such edges out with --absent skip.")
+        else:
             raise InputError(
-                f"Edge {before + row + 1:,} of {where} names "
-                f"{'no node' if value is None else repr(value)}, which is not in the node table. "
-                f"Add the node or remove the edge.{hint}"
+                f"{found} Without --id, a node's id is its row number from 0. Name the id column, "
+                "add the nodes, or leave such edges out with --absent skip."
             )
-        before += len(table)
-        yield sources, targets
 
 
-def _one_ahead(chunks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _one_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     """Read the next chunk while the caller works on this one."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, chunks, None)
         while (chunk := coming.result()) is not None:
             coming = pool.submit(next, chunks, None)
             yield chunk
-
-
-def _is_header(first: pl.DataFrame, locate: Index) -> bool:
-    cells = pl.Series(first.row(0), dtype=pl.String).drop_nulls().str.strip_chars()
-    if first.item(0, 0) is None and first.width > 2:  # the corner above pandas' index
-        return True
-    return bool((locate(cells) < 0).all()) and not cells.cast(pl.Float64, strict=False).count()
-
-
-def _end_columns(table: pl.DataFrame, locate: Index, where: str) -> list[str]:
-    """The columns named like ends, or else the first two that hold the most node ids."""
-    names = [name for name in table.columns if not is_unnamed(name)]
-    if len(names) < 2:
-        raise InputError(f"{where} needs two columns of node ids, but has only {names}.")
-    lower = {name.lower(): name for name in names}
-    for pair in _END_NAMES:
-        if lower.keys() >= set(pair):
-            return [lower[name] for name in pair]
-    if len(names) == 2:
-        return names
-    sample = table.head(_SAMPLE)
-    found = [name for name in names if (locate(sample[name]) >= 0).mean() > 0.5]
-    if len(found) > 2:  # a weight or a counter can pass for a small id
-        steps = {name: np.diff(locate(sample[name])) for name in found}
-        if (
-            (steps[found[0]] == 1).all()
-            or not steps[found[0]].any()
-            or found[0].lower() == "weight"
-        ):
-            raise InputError(
-                f"Any two of {found} in {where} could be the ends of the edges. Name those two "
-                "columns source and target."
-            )
-    return found[:2] if len(found) >= 2 else names[:2]

@@ -1,101 +1,190 @@
-"""Delimited text, a block at a time: where its table starts, and its rows."""
+"""Delimited text to cells, a block at a time, with each row's line number.
 
+chardet finds the encoding and CleverCSV the separator. Arrow splits a block in which every line
+has the table's width. Any other block goes to Python's `csv`, which is slower but keeps count of
+each line's cells.
+"""
+
+import csv
 import gzip
+import io
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import chardet
+import numpy as np
 import polars as pl
-from clevercsv import Detector, reader
+import pyarrow
+import pyarrow.csv
+from clevercsv import Detector
+from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..graph.schema import MAX_COLUMNS, MAX_LINE
+from ..graph.schema import MAX_LINE
 
-HEAD_LINES = 50
+FORMATS = "dgl-fair reads tables: delimited text such as CSV (gzipped or not), Parquet and xlsx."
+SEPARATORS = ",;\t| "
+#: What a comment starts with. So may an id, so a mark alone does not make a comment.
+MARKS = ("#", "%")
+HEAD_LINES = 50  #: lines that tell where a table starts, not counting leading comments
 _BLOCK = 1 << 23  # characters: few enough that the allocator uses a block's pages again
 _SNIFFED = 1 << 25  # bytes from which the encoding is told
+_LONGEST_CELL_OF_LINES = 1 << 16
+
+
+class Line(NamedTuple):
+    """One of a file's first lines."""
+
+    number: int  #: from 1
+    text: str
+    cells: list[str]
+
+
+class Rows(NamedTuple):
+    """Consecutive rows of a file, cut or padded to the table's width. Empty cells are null."""
+
+    table: pl.DataFrame
+    numbers: NDArray[np.int64]  #: each row's line
+    widths: NDArray[np.int64] | None = None  #: the cells that each line had, unless all are even
 
 
 class TextFile:
-    """`first` is the first block's rows as text, any header included, and `rest` the others."""
+    """A file of delimited text. `head` is its first lines, and `rows` reads it once."""
 
-    def __init__(self, path: Path, names: Sequence[str]) -> None:
-        self.path, self._blocks = path, _blocks(path)
-        block = next(self._blocks, "")
-        self._end = "\n" if "\n" in block[:MAX_LINE] else "\r"
-        lines = block.split(self._end, HEAD_LINES)[:HEAD_LINES]
-        if max(map(len, lines)) > MAX_LINE:
+    def __init__(self, path: Path, separators: str = SEPARATORS) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+        self._path, self._blocks = path, _blocks(path)
+        self._first_block = next(self._blocks, "")
+        lines = _first_lines(self._first_block)
+        if any(len(line) > MAX_LINE for line in lines):
             raise _too_long(path)
-        sample = [line.strip(" \r") for line in lines if line.strip() and not line.startswith("#")]
-        dialect = Detector().detect("\n".join(sample[-20:]), delimiters=list(",;\t| "))
-        self._separator = separator = (dialect and dialect.delimiter) or ","
-        lines = [" ".join(line.split()) if separator == " " else line.strip("\r") for line in lines]
-        head = [next(reader([line], delimiter=separator, quotechar='"'), []) for line in lines]
-        start = first_row(head, names)
-        self._width, self._rows = len(head[start]) if start < len(head) else 0, 0
-        if self._width > MAX_COLUMNS:
-            raise InputError(f"{path} has {self._width:,} columns; the limit is {MAX_COLUMNS:,}.")
-        self.first = self._as_text(self._bytes(block), start) if self._width else pl.DataFrame()
-        self.whole = len(block) < _BLOCK // 4
+        if lines and lines[0].lstrip().startswith(("<?xml", "<graphml", "<gexf")):
+            raise InputError(f"{path} is XML, such as GraphML or GEXF. {FORMATS}")
+        self._separator = _separator(lines, separators)
+        self.head = [
+            Line(number, line, [cell.strip() for cell in next(self._reader([self._even(line)]))])
+            for number, line in enumerate(lines, 1)
+        ]
 
-    def rest(self, types: Sequence[Any]) -> Iterator[pl.DataFrame]:
-        """Blocks in these column types, which is several times faster, or else as text."""
-        for block in map(self._bytes, self._blocks):
-            try:
-                rows = self._parse(block, types)
-                self._rows += len(rows)
-            except pl.exceptions.PolarsError:
-                yield self._as_text(block)
+    def rows(self, start: int, names: list[str], *, whole_numbers: bool) -> Iterator[Rows]:
+        """The rows from line `start` on, as text or, with `whole_numbers`, Int64 where possible."""
+        body = "".join(self._first_block.split("\n", start - 1)[start - 1 :])
+        for block in map(self._even, chain([body], self._blocks)):
+            if (table := self._split_evenly(block, names, whole_numbers)) is not None:
+                yield Rows(table, np.arange(start, start + len(table)))
+                start += len(table)
             else:
-                yield without_empty_rows(rows, first_block=False)
+                yield self._split_line_by_line(block, names, start)
+                start += block.count("\n")
 
-    def _bytes(self, block: str) -> bytes:
-        raw = block.encode()
-        lined_up = self._separator == " " and (
-            raw.startswith(b" ") or any(blanks in raw for blanks in (b"  ", b"\t", b"\n "))
+    def _even(self, text: str) -> str:
+        """Where blanks are the separator, columns may be lined up with any number of them."""
+        if self._separator != " " or not (
+            text.startswith(" ")
+            or text.endswith(" ")
+            or any(blanks in text for blanks in ("  ", "\t", "\n ", " \n"))
+        ):
+            return text
+        return (
+            re.sub(r"[ \t]{2,}|\t", " ", text).replace("\n ", "\n").replace(" \n", "\n").strip(" ")
         )
-        return re.sub(rb"(?m)^ ", b"", re.sub(rb"[ \t]+", b" ", raw)) if lined_up else raw
 
-    def _parse(self, raw: bytes, types: Sequence[Any], **options: Any) -> pl.DataFrame:
-        schema = {f"column {place + 1}": kind for place, kind in enumerate(types)}
-        return pl.read_csv(
-            raw, has_header=False, separator=self._separator, eol_char=self._end, schema=schema,
-            **options,
-        )  # fmt: skip
+    def _reader(self, lines: Any, *, strict: bool = False) -> Any:
+        return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=strict)
 
-    def _as_text(self, raw: bytes, skip: int = 0) -> pl.DataFrame:
-        """Read with one spare column, which only a row with too many cells fills."""
-        rows = self._parse(
-            raw, [pl.String] * (self._width + 1), skip_lines=skip, missing_columns="insert",
-            extra_columns="ignore", truncate_ragged_lines=True,
-        )  # fmt: skip
-        spare, comment = rows[:, -1].str.strip_chars() != "", rows[:, 0].str.starts_with("#")
-        if len(long := (spare & ~comment.fill_null(False)).arg_true()):
-            raise InputError(
-                f"Line {self._rows + skip + long[0] + 1:,} of {self.path} has more cells than the "
-                "first. Put quotes around cells that hold the separator."
+    def _split_evenly(self, block: str, names: list[str], whole: bool) -> pl.DataFrame | None:
+        """The block's cells, or `None` unless each line is one row with a cell for each name."""
+        quoted = '"' in block
+        if quoted and f'{self._separator} "' in block:  # Arrow would keep these quotes
+            return None
+        try:
+            table = pyarrow.csv.read_csv(
+                pyarrow.py_buffer(block.encode()),
+                pyarrow.csv.ReadOptions(column_names=names),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self._separator, newlines_in_values=quoted, ignore_empty_lines=False
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pyarrow.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
             )
-        first_block, self._rows = self._rows == 0, self._rows + skip + len(rows)
-        return without_empty_rows(rows[:, :-1], first_block=first_block)
+        except pyarrow.ArrowInvalid:
+            return None
+        if quoted and len(table) != block.count("\n") + (not block.endswith("\n")):
+            return None
+        for place, name in enumerate(names if whole else []):
+            with suppress(pyarrow.ArrowInvalid):
+                table[name][:100].cast(pyarrow.int64())  # fail early, as text would do slowly
+                table = table.set_column(place, name, table[name].cast(pyarrow.int64()))
+        return pl.DataFrame(table)
+
+    def _split_line_by_line(self, block: str, names: list[str], start: int) -> Rows:
+        lines = list(io.StringIO(block))
+        reader, rows, numbers, done = self._reader(lines), [], [], 0
+        try:
+            for cells in reader:
+                if reader.line_num > done + 1:  # a cell of several lines, or a stray quote
+                    next(self._reader(lines[done : reader.line_num], strict=True))
+                while len(cells) > len(names) and not cells[-1].strip():
+                    cells.pop()
+                rows.append(cells)
+                numbers.append(start + done)
+                done = reader.line_num
+        except csv.Error as error:
+            raise InputError(
+                f'Line {start + done:,} of {self._path} opens a quote (") that is not closed. '
+                "Close it, or put the cell in quotes and double the quote inside."
+            ) from error
+        lists = pl.Series(pyarrow.array(rows, pyarrow.list_(pyarrow.string())))
+        table = pl.DataFrame(
+            lists.list.get(place, null_on_oob=True).replace("", None).alias(name)
+            for place, name in enumerate(names)
+        )
+        return Rows(
+            table, np.array(numbers, np.int64), lists.list.len().to_numpy().astype(np.int64)
+        )
+
+
+def _first_lines(block: str) -> list[str]:
+    most, lines, unmarked = 20 * HEAD_LINES, list[str](), 0
+    for line in block.split("\n", most)[:most]:
+        lines.append(line)
+        unmarked += not line.startswith(MARKS)
+        if unmarked == HEAD_LINES:
+            break
+    return lines
+
+
+def _separator(lines: list[str], separators: str) -> str:
+    filled = [line.strip(" ") for line in lines if line.strip()]
+    sample = [line for line in filled if not line.startswith(MARKS)]
+    if len(sample) < 2:  # the marks may be part of ids
+        sample = [line for line in filled if not re.match(r"[#%]+(\s|$)", line)] or filled
+    dialect = Detector().detect("\n".join(sample[-20:]), delimiters=list(separators))
+    return (dialect and dialect.delimiter) or ","
 
 
 def _blocks(path: Path) -> Iterator[str]:
-    """Decoded text, cut between rows."""
+    """Decoded text with `\\n` for every kind of line end, cut between rows."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rb") as file:
         encoding = chardet.detect(file.read(_SNIFFED), max_bytes=_SNIFFED)["encoding"]
     if encoding is None:
-        raise InputError(f"{path} is not text. Save it as CSV, TSV, Parquet or xlsx.")
-    with opener(path, "rt", encoding=encoding.replace("ascii", "utf-8"), newline="") as file:
+        raise InputError(f"{path} is not text. {FORMATS}")
+    with opener(path, "rt", encoding=encoding.replace("ascii", "utf-8")) as file:
         while block := file.read(_BLOCK):
             tail = file.readline(MAX_LINE + 1)
             if len(tail) > MAX_LINE:
                 raise _too_long(path)
             quotes = block.count('"') if '"' in block else 0
-            while (quotes + tail.count('"')) % 2 and len(tail) < 1 << 16:  # a cell of many lines
+            while (quotes + tail.count('"')) % 2 and len(tail) < _LONGEST_CELL_OF_LINES:
                 if not (line := file.readline(MAX_LINE)):
                     break
                 tail += line
@@ -103,30 +192,7 @@ def _blocks(path: Path) -> Iterator[str]:
 
 
 def _too_long(path: Path) -> InputError:
-    return InputError(f"{path} has a line of more than {MAX_LINE:,} characters.")
-
-
-def first_row(head: list[list[str]], names: Sequence[str]) -> int:
-    """Where the table starts, below any title and comments. Its header would have `names`."""
-    filled = [{cell.strip() for cell in row} - {""} for row in head]
-    for place, cells in enumerate(filled):
-        if names and cells >= set(names):
-            return place
-    rows = [place for place, row in enumerate(head) if filled[place] and not row[0].startswith("#")]
-    width = Counter(len(head[place]) for place in rows[::-1]).most_common(1)[0][0] if rows else 0
-    for place in rows:
-        if len(head[place]) >= width and sum(bool(cell) for cell in head[place]) >= min(width, 2):
-            return place
-    return rows[0] if rows else len(head)
-
-
-def without_empty_rows(rows: pl.DataFrame, *, first_block: bool) -> pl.DataFrame:
-    """Also without comment lines, which begin with `# ` as a header may, and code fences."""
-    if rows.dtypes[0] != pl.String and not rows[:, 0].has_nulls():
-        return rows
-    first = pl.first().cast(pl.String).fill_null("").str.strip_chars()
-    comment = first.str.contains("^# |^```$") & (pl.int_range(pl.len()) >= int(first_block))
-    if not rows.select((first == "") | comment).to_series().any():
-        return rows
-    empty = pl.all_horizontal(pl.all().cast(pl.String).fill_null("").str.strip_chars() == "")
-    return rows.filter(~(empty | comment))
+    return InputError(
+        f"{path} has a line of more than {MAX_LINE:,} characters. A table has one line for each "
+        "node or edge."
+    )

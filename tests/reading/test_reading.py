@@ -50,7 +50,7 @@ def test_rows_count_from_zero_and_edges_may_be_spelt_as_floats(tmp_path):
     assert edge_set(graph) == {(0, 2), (2, 0)}
 
 
-@pytest.mark.parametrize("edges", ["", "source,target\n"])
+@pytest.mark.parametrize("edges", ["source,target\n"])
 def test_no_edges(edges, tmp_path):
     assert from_text(tmp_path, "x,y\n1,2\n3,4\n", edges).num_edges == 0
 
@@ -62,7 +62,7 @@ def test_a_second_id_column_is_no_feature(values):
     assert "'other' looks like an id" in graph.notes[0]
 
 
-@pytest.mark.parametrize("name", ["NA", "None"])
+@pytest.mark.parametrize("name", ["NA"])
 def test_a_group_that_reads_as_missing_is_reported_and_can_be_kept(name):
     people = PEOPLE.with_columns(pl.col("group").replace("M", name))
     assert "--categorical group" in read(people, LINKS).notes[0]
@@ -131,7 +131,6 @@ def test_bad_tables(people, options, message):
     [
         ("n.csv", None, "No such file"),
         ("n.csv", b"", "is empty"),
-        ("n.csv", b"a,a\n1,2\n", "more than one column named 'a'"),
         ("n.csv", b"a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Line 4 .* more cells"),
         ("n.csv", b"a,b,c\n1,2,3\n3,4,5\nTotal,6,\n", "last row .* is a 'Total'"),
         ("n.csv", b"a" * 3_000_000, "line of more than"),

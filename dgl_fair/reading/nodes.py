@@ -1,0 +1,155 @@
+"""The node table to ids, labels, groups, features and a split."""
+
+import re
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ..errors import InputError, suggest
+from ..graph.columns import kind_of
+from ..graph.frames import bounded
+from ..graph.schema import Schema
+from .cells import parse_each_way, plain_numbers
+from .features import feature_sources, infer_features, saved_features
+from .groups import combine, note_copies, read_attributes
+from .ids import read_ids, rival_ids
+from .keywords import Request
+from .labels import read_labels
+from .layout import REPEAT, Expected, is_number
+from .notes import Notes
+from .sources import describe
+from .splits import read_split
+from .styles import settle_styles
+from .tables import read_chunks
+from .values import Codes
+
+
+class Nodes(NamedTuple):
+    """A node table, read."""
+
+    schema: Schema
+    ids: pl.Series
+    labels: Codes
+    groups: Codes
+    features: pl.DataFrame
+    roles: Codes | None
+    #: Where row numbers are the ids, the columns that might have been meant instead.
+    rivals: dict[str, np.ndarray]
+
+
+def read_nodes(source: Any, request: Request, notes: Notes) -> Nodes:
+    """Read the node table `source` for training or, with a saved schema, as a model's was read."""
+    table, shown = _load(source, request, notes)
+    schema = _without_absent_roles(request.schema, table, notes)
+    taken = {*request.roles, *schema.dropped, *filter(None, [request.split_column])}
+    if schema.id:
+        ids, rivals = read_ids(table[schema.id], describe(source, "node")), {}
+    else:
+        ids = pl.Series("", np.arange(len(table)))
+        rivals = rival_ids(c for c in table if c.name not in {*taken, *schema.features})
+
+    roles = None
+    if request.split_column or not request.saved:
+        others = {*taken, *schema.categorical}
+        roles, used = read_split(table, request.split_column, others, notes)
+        taken |= set(used)
+    if request.saved:
+        columns, vectors = saved_features(table, schema, notes), schema.vectors
+    else:
+        columns, vectors = infer_features(table, taken, schema, notes)
+    to_cut = [parse_each_way(table[name], "number") for name in schema.cuts]
+    # A sheet's numbers have no style of their own: they reach us with a point.
+    is_sheet = describe(source, "node").lower().endswith(".xlsx")
+    saved = {n: "." if is_sheet and style == "," else style for n, style in schema.styles.items()}
+    values, styles = settle_styles(columns + to_cut, shown, saved, notes)
+    features = pl.DataFrame([values[column.cells.name] for column in columns])
+
+    labels = groups = np.full(len(table), -1, np.int32)
+    classes, names, group_values = list[Any](), list[str](), list[list[str]]()
+    if schema.label:
+        labels, classes = read_labels(table[schema.label], schema, request.positive, notes)
+    if schema.sensitive:
+        attributes = read_attributes(table, values, schema, notes)
+        groups, names, group_values = combine(attributes, schema)
+        if not request.saved:
+            note_copies(features, attributes, notes)
+    schema = replace(
+        schema,
+        classes=classes,
+        groups=names,
+        group_values=group_values,
+        features=schema.features or {cells.name: kind_of(cells) for cells in features},
+        vectors=vectors,
+        styles=styles,
+    )
+    return Nodes(schema, ids, labels, groups, features, roles, rivals)
+
+
+def _load(source: Any, request: Request, notes: Notes) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The whole table, and the decimal mark of each column that is numbers already."""
+    schema, where = request.schema, describe(source, "node")
+    needed = [*request.columns, *feature_sources(schema)]
+    as_text = {*request.roles, *schema.categorical, *schema.dropped, *request.columns}
+    as_text |= {name for name, kind in schema.features.items() if kind != "number"}
+    chunks = read_chunks(source, Expected("node", needed, spellings=[*as_text]), notes)
+    first, second, shown = next(chunks), next(chunks, None), dict[str, str]()
+    _check_columns(first, needed, where)
+
+    def compact(chunk: pl.DataFrame) -> pl.DataFrame:
+        """Numbers take half the memory of their text, which counts in a table of many chunks."""
+        for cells in chunk:
+            original = (repeat := REPEAT.fullmatch(cells.name)) and repeat[1]
+            if not as_text & {cells.name, original}:
+                numbers = plain_numbers(cells)
+                if numbers is not None and not _has_formula_errors(cells, numbers):
+                    chunk = chunk.with_columns(numbers)
+                    shown.update({cells.name: "."} if numbers.dtype.is_float() else {})
+        return chunk
+
+    parts = [first] if second is None else bounded(map(compact, chain([first, second], chunks)))
+    table = pl.concat(parts, how="vertical_relaxed", rechunk=False)
+    _check_rows(table, request.roles, where)
+    return table, {name: mark for name, mark in shown.items() if table[name].dtype.is_float()}
+
+
+def _has_formula_errors(cells: pl.Series, numbers: pl.Series) -> bool:
+    """Such a chunk stays text, so that they can be reported."""
+    return numbers.null_count() > cells.null_count() and cells.str.ends_with("!").any()
+
+
+def _check_columns(table: pl.DataFrame, needed: list[str], where: str) -> None:
+    for name in needed:
+        if name not in table.columns:
+            like_a_row = table.columns[:1] == ["column 1"] or any(map(is_number, table.columns))
+            hint = " If it has no header, name its columns by position: 'column 1', 'column 2'."
+            raise InputError(
+                f"{where} has no column {name!r}. {suggest(name, table.columns)}{hint * like_a_row}"
+            )
+
+
+def _check_rows(table: pl.DataFrame, roles: list[str], where: str) -> None:
+    if table.is_empty():
+        raise InputError(f"{where} has no rows.")
+    last = table.row(-1)
+    if None in last and re.fullmatch(r"(?i)\s*(grand )?(totals?|sum):?\s*", str(last[0])):
+        raise InputError(f"The last row of {where} is a {last[0]!r}, not a node. Remove it.")
+    for repeat in filter(None, map(REPEAT.fullmatch, table.columns)):
+        name = repeat[1]
+        if name in roles and name in table.columns and not table[name].equals(table[repeat[0]]):
+            raise InputError(f"{where} has two different columns named {name!r}. Rename one.")
+
+
+def _without_absent_roles(schema: Schema, table: pl.DataFrame, notes: Notes) -> Schema:
+    """A model's new tables need no label and no sensitive column."""
+    if schema.label not in table.columns:
+        schema = replace(schema, label=None)
+    if lacking := [name for name in schema.sensitive if name not in table.columns]:
+        notes.add(
+            f"The node table has no column {lacking[0]!r}, so no node's group is known.",
+            warn=len(lacking) < len(schema.sensitive),
+        )
+        schema = replace(schema, sensitive=[], cuts={})
+    return schema
