@@ -2,6 +2,7 @@ from . import nn as nn
 from . import objectives as objectives
 from . import sampling as sampling
 from .audit.report import Report as Report
+from .audit.scores import audit_scores as audit_scores
 from .datasets.generator import generate_graph as generate_graph
 from .datasets.named import load_dataset as load_dataset
 from .errors import DataWarning as DataWarning

@@ -1,1 +1,1 @@
-"""Evidence about a trained model."""
+"""Evidence about any model's scores, and about the insides of our own."""

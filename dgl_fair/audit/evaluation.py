@@ -1,93 +1,90 @@
-"""Gather the evidence about a model on a graph."""
+"""The audit of a model of ours: that of its scores, and what its insides and its past add."""
 
-import math
-from importlib.metadata import version
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from .. import __version__
-from ..encoding.profile import drift
+from ..errors import InputError
 from ..graph.graph import Graph
+from ..graph.schema import FEWEST_PEOPLE, Schema
 from ..model.inputs import Surroundings
 from ..model.model import Model
-from . import diagnosis, leakage, metrics
+from . import leakage
 from .certificates import CERTIFIABLE, certify
+from .drift import drift, trained_on
 from .metrics import Array
-from .references import references
+from .references import reference_answers
 from .report import Report
+from .scores import Answers, measure
 from .stability import instability, unfairness
-from .verdict import verdict
+from .verdict import BREACHES, UNLIKE
 
-#: Probes and diagnoses look at no more nodes than this.
-SAMPLE = 10_000
+_MOST_PROBED = 10_000  # nodes
 
 
 def evaluate(model: Model, graph: Graph, *, thorough: bool, training: Graph | None) -> Report:
-    graph = graph.aligned(model.schema)
-    given, rows = model.surroundings(graph), graph.target_rows
-    random = np.random.default_rng(model.options.seed)
-    sample = random.permutation(len(rows))[:SAMPLE]
-    logits, layers = _run(model, given, sample)
-    scores, chosen = model.decide(logits)
-    labels, groups = graph.labels[rows], graph.groups[rows]
-    columns: dict[str, Any] = {
-        "labels": labels,
-        "predictions": chosen,
-        "groups": groups,
-        "num_classes": scores.shape[1],
-        "num_groups": len(graph.schema.groups),
+    """The report on a model at a graph's targets. See `FairNodeClassifier.evaluate`."""
+    _check_sensitive(graph.schema, model.schema)
+    graph = graph.aligned(replace(model.schema, groups=graph.schema.groups))
+    given, rows, columns = model.surroundings(graph), graph.target_rows, model.encoding.columns
+    sample = np.random.default_rng(model.options.seed).permutation(len(rows))[:_MOST_PROBED]
+    logits, layers = _logits_and_layers(model, given, sample)
+    scores, predictions = model.decide(logits)
+    labelled = (graph.labels[rows] >= 0).any()
+    answers = Answers(
+        scores=scores,
+        predictions=predictions,
+        threshold=model.decision.threshold if scores.shape[1] == 2 else None,
+        options=model.options,
+        schema=model.schema,
+        columns=columns,
+        trained_scores=model.profile["scores"],
+        references=reference_answers(model, graph, training) if training and labelled else {},
+    )
+    content, (stored, _) = measure(graph, answers, thorough=thorough), model.files()
+    content["about"] |= {
+        "model_sha256": stored["sha256"],
+        "training_graph_sha256": model.profile["sha256"],
+        "options": stored["options"],
     }
-    counts = metrics.tally(**columns)
-    present = np.append(counts[:-1].any((1, 2)), True)
-    counts, names = counts[present], np.array(graph.schema.groups)[present[:-1]]
-    draws = metrics.resample(counts, random)
-    leaked, read = leakage.probe(layers["embedding"], groups[sample])
-    calibration = metrics.calibration(labels=labels, scores=scores)
-    inputs = model.encoding.values(graph, rows[sample])
-    report = {
-        "auroc": metrics.auroc(labels=labels, scores=scores),
-        **metrics.figures(counts),
-        "unfairness": unfairness(model, given, chosen),
-        "instability": instability(model, given, chosen, model.options.seed),
-        "leakage_auroc": leaked,
-        "leakage_accuracy": read,
-        "calibration_error": calibration["error"],
-        "nodes": len(rows),
-        "unlabelled": (labels < 0).sum(),
-        "unknown_group": (groups < 0).sum(),
-        "one_class": (chosen == chosen[0]).all(),
-        "verdict": verdict(counts, model.options),
-        "intervals": {name: metrics.interval(v) for name, v in metrics.figures(draws).items()}
-        | {"auroc": metrics.auroc_interval(labels=labels, scores=scores, random=random)},
-        "by_group": {
-            name: _group(counts[place], draws[:, place], labels[groups == g], scores[groups == g])
-            for place, (g, name) in enumerate(zip(np.flatnonzero(present), names, strict=False))
-        },
-        "calibration": calibration,
-        "homophily": diagnosis.homophily(graph),
-        "by_degree": diagnosis.by_degree(np.diff(graph.indptr)[rows], **columns),
-        "proxies": diagnosis.telling_inputs(inputs, model.encoding.names, groups[sample])[:5],
-        "label_leaks": [
-            row
-            for row in diagnosis.telling_inputs(inputs, model.encoding.names, labels[sample])
-            if row["auroc"] >= diagnosis.GIVES_AWAY
-        ],
-        "drift": drift(model.profile, graph, model.encoding, scores),
-        "references": references(model, graph, training) if (labels >= 0).any() else {},
-        "layers": [],
-        "certificate": None,
-        "about": _about(model, graph),
+    content |= {
+        "drift": drift(model.profile, graph, columns, scores),
+        "trained_on": trained_on(model.profile, graph, columns),
+        "forecast": model.forecast,
+        "finished": model.finished,
     }
+    if content["drift"]["broken"] and content["verdict"]["status"] not in BREACHES:
+        content["verdict"]["status"] = UNLIKE
+    if len(rows) < FEWEST_PEOPLE:
+        return Report(content)
+    groups = graph.groups[rows[sample]]
+    content["leakage_auroc"], content["leakage_accuracy"] = leakage.probe(
+        layers["embedding"], groups
+    )
+    content["unfairness"] = unfairness(model, given, predictions)
+    content["instability"] = instability(model, given, predictions, model.options.seed)
     if thorough:
-        report["layers"] = [_layer(name, z, groups[sample]) for name, z in layers.items()]
+        content["layers"] = [_layer(name, points, groups) for name, points in layers.items()]
         if model.options.backbone in CERTIFIABLE:
-            report["certificate"] = certify(model, given.blocks, logits).summary()
-    return Report(_plain(report))
+            content["certificate"] = certify(model, given.blocks, logits).summary()
+    return Report(content)
 
 
-def _run(model: Model, given: Surroundings, sample: Array) -> tuple[torch.Tensor, dict[str, Array]]:
+def _check_sensitive(audited: Schema, trained: Schema) -> None:
+    """A graph may have other sensitive columns than the model, but not just fewer."""
+    if set(audited.sensitive) < set(trained.sensitive):
+        lacking = [name for name in trained.sensitive if name not in audited.sensitive]
+        raise InputError(
+            f"An audit needs the model's sensitive column {lacking[0]!r}, which these nodes lack. "
+            "Add it under that name. Scoring with predict needs no such column."
+        )
+
+
+def _logits_and_layers(
+    model: Model, given: Surroundings, sample: Array
+) -> tuple[torch.Tensor, dict[str, Array]]:
     """Every target's logits, and each layer's representation of the sampled ones."""
     names = [f"layer {number}" for number in range(1, model.options.layers)] + ["embedding"]
     layers = {name: np.empty((len(sample), model.options.hidden), np.float32) for name in names}
@@ -101,17 +98,6 @@ def _run(model: Model, given: Surroundings, sample: Array) -> tuple[torch.Tensor
     return torch.cat(logits), layers
 
 
-def _group(counts: Array, draws: Array, labels: Array, scores: Array) -> dict[str, Any]:
-    return {
-        "nodes": counts.sum(),
-        "auroc": metrics.auroc(labels=labels, scores=scores),
-        **metrics.accuracy_figures(counts),
-        "class_rates": counts.sum(0) / counts.sum(),
-        "calibration": metrics.calibration(labels=labels, scores=scores),
-        "intervals": {n: metrics.interval(v) for n, v in metrics.accuracy_figures(draws).items()},
-    }
-
-
 def _layer(name: str, points: Array, groups: Array) -> dict[str, Any]:
     between, chance = leakage.distances(points, groups)
     return {
@@ -121,31 +107,3 @@ def _layer(name: str, points: Array, groups: Array) -> dict[str, Any]:
         "wasserstein": between,
         "wasserstein_by_chance": chance,
     }
-
-
-def _about(model: Model, graph: Graph) -> dict[str, Any]:
-    stored, _ = model.files()
-    return {
-        "label": model.schema.label,
-        "classes": model.schema.classes,
-        "sensitive": graph.schema.sensitive or model.schema.sensitive,
-        "threshold": model.decision.threshold if len(model.schema.classes) == 2 else None,
-        "model_sha256": stored["sha256"],
-        "graph_sha256": graph.digest,
-        "training_graph_sha256": model.profile["sha256"],
-        "options": stored["options"],
-        "notes": graph.notes,
-        "versions": {"dgl-fair": __version__}
-        | {name: version(name) for name in ("torch", "numba", "polars", "pot", "scikit-learn")},
-    }
-
-
-def _plain(value: Any) -> Any:
-    """As JSON would hold it: what is undefined becomes `None`."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,5 +1,7 @@
 """How figures are named and written, in the terminal and on the page."""
 
+from collections.abc import Sequence
+
 HEADLINES = {
     "auroc": "AUROC",
     "balanced_accuracy": "Balanced accuracy",
@@ -12,11 +14,26 @@ HEADLINES = {
     "unfairness": "Unfairness (flipped group)",
     "instability": "Instability (noisy inputs)",
 }
+_MOST_LISTED = 5
 
 
 def percent(value: float | None) -> str:
+    """A fraction in percent, without the sign."""
     return "n/a" if value is None else f"{100 * value:.1f}"
 
 
-def span(interval: list[float | None] | None) -> str:
+def span(interval: Sequence[float | None] | None) -> str:
+    """An interval in percent, or nothing if it is undefined."""
     return " to ".join(map(percent, interval)) if interval and None not in interval else ""
+
+
+def number(value: float | None) -> str:
+    """A value in a column's own unit, to three digits or to the nearest whole number."""
+    return "n/a" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names as in a sentence: `a, b and c`. Of very many, only the first are given."""
+    if len(names) > _MOST_LISTED + 1:
+        names = [*names[:_MOST_LISTED], f"{len(names) - _MOST_LISTED} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

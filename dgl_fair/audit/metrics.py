@@ -1,145 +1,178 @@
-"""Accuracy and fairness, overall and by group, with bootstrap intervals.
+"""Accuracy and fairness by group, with 95% intervals that allow for linked nodes.
 
-Every figure but AUROC is a function of one table of counts, by group, label and prediction.
-Resampling nodes is the same as drawing that table from a multinomial, so the cost of the
-intervals does not grow with the graph. What is undefined is NaN.
+Each figure is written as the mean of one term for each node: the figure plus the node's influence
+on it. `decision.uncertainty` then gives its interval as it does a rate's. What is undefined is NaN.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..objectives.criteria import conditions
+from ..decision import uncertainty
+from ..decision.uncertainty import GroupRates
+from ..graph.schema import FEWEST_PEOPLE
 
 Array = NDArray[Any]
-DRAWS = 1000
-_BINS = 512  # of the scores, for resampling AUROC
+_PEOPLE_PER_BIN = 50  # with fewer, chance alone puts a calibration curve several points off
 
 
-def tally(
-    *, labels: Array, predictions: Array, groups: Array, num_classes: int, num_groups: int
-) -> Array:
-    """`(groups + 1, classes + 1, classes)` counts. Unknown groups and labels come last."""
-    shape = (num_groups + 1, num_classes + 1, num_classes)
-    cells = np.ravel_multi_index((groups, labels, predictions), shape, mode="wrap")
-    return np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+class Outcomes(NamedTuple):
+    """What was said of some people, and what is known of them."""
+
+    scores: Array  #: `(nodes, classes)`
+    predictions: Array
+    labels: Array  #: negative where unknown
+    groups: Array  #: negative for a node that counts in no group
+    num_groups: int
+    #: As `graph.communities.clusters` gives them. `None` takes the nodes as independent.
+    clusters: Array | None = None
+
+    @property
+    def num_classes(self) -> int:
+        return self.scores.shape[1]
+
+    def take(self, rows: Array) -> "Outcomes":
+        """The outcomes of some rows, given as a mask or as places."""
+        return Outcomes._make(part[rows] if isinstance(part, np.ndarray) else part for part in self)
+
+    def rates(self, criterion: str) -> GroupRates:
+        """The rates that a criterion compares."""
+        return uncertainty.criterion_rates(
+            criterion,
+            labels=self.labels,
+            predictions=self.predictions,
+            groups=self.groups,
+            clusters=self.clusters,
+            num_classes=self.num_classes,
+            num_groups=self.num_groups,
+        )
 
 
-def resample(counts: Array, random: np.random.Generator) -> Array:
-    """`(draws, *counts.shape)` bootstrap tables; fewer draws where the table is very large."""
-    draws = min(DRAWS, max(20_000_000 // counts.size, 30))
-    drawn = random.multinomial(counts.sum(), counts.ravel() / counts.sum(), draws)
-    return drawn.reshape(draws, *counts.shape)
+class Figure(NamedTuple):
+    """A value with its 95% interval."""
+
+    value: float
+    interval: tuple[float, float]
 
 
-def interval(draws: Array) -> list[float]:
-    """The middle 95% of the draws that are defined."""
-    defined = draws[~np.isnan(draws)]
-    return np.quantile(defined, [0.025, 0.975]).tolist() if len(defined) else [np.nan, np.nan]
-
-
-def share(part: Array, whole: Array) -> Array:
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.true_divide(part, whole)
-
-
-def _classes(values: Array) -> Array:
-    """Of two classes only the positive one is reported."""
-    return values[..., 1:] if values.shape[-1] == 2 else values
-
-
-def _mean(values: Array) -> Array:
-    return share(np.nansum(values, -1), (~np.isnan(values)).sum(-1))
-
-
-def accuracy_figures(counts: Array) -> dict[str, Array]:
-    """From `(..., classes + 1, classes)` counts. With more than two classes, F1 is their mean."""
-    known = counts[..., :-1, :]
-    right, have, given = np.diagonal(known, axis1=-2, axis2=-1), known.sum(-1), known.sum(-2)
-    recalls = share(right, have)
-    rates = share(counts.sum(-2), counts.sum((-2, -1))[..., None])
-    binary = counts.shape[-1] == 2
-    undefined = np.full(right.shape[:-1], np.nan)
-    return {
-        "accuracy": share(right.sum(-1), have.sum(-1)),
-        "balanced_accuracy": np.where((have > 0).sum(-1) > 1, _mean(recalls), np.nan),
-        "f1": _mean(_classes(share(2 * right, have + given))),
-        "positive_rate": rates[..., 1] if binary else undefined,
-        "true_positive_rate": recalls[..., 1] if binary else undefined,
-        "false_positive_rate": 1 - recalls[..., 0] if binary else undefined,
+def accuracy_figures(outcomes: Outcomes) -> list[dict[str, Figure]]:
+    """Each group's figures, by name. Of more than two classes, AUROC and F1 are their means."""
+    labels, predictions = outcomes.labels, outcomes.predictions
+    terms = {name: np.full(len(labels), np.nan) for name in _LABEL_TERMS}
+    for group in range(outcomes.num_groups):
+        rows = np.flatnonzero((outcomes.groups == group) & (labels >= 0))
+        if len(rows):
+            members = outcomes.take(rows)
+            for name, find in _LABEL_TERMS.items():
+                terms[name][rows] = find(members)
+    positive = predictions == 1 if outcomes.num_classes == 2 else np.full(len(labels), np.nan)
+    terms |= {
+        "positive_rate": positive,
+        "true_positive_rate": np.where(labels == 1, positive, np.nan),
+        "false_positive_rate": np.where(labels == 0, positive, np.nan),
     }
+    table = np.stack(list(terms.values())).T
+    found = uncertainty.group_rates(
+        outcomes=np.nan_to_num(table),
+        counted=~np.isnan(table),
+        groups=outcomes.groups,
+        clusters=outcomes.clusters,
+        num_groups=outcomes.num_groups,
+    )
+    return [
+        dict(zip(terms, map(Figure, rates.clip(0, 1), map(tuple, intervals)), strict=True))
+        for rates, intervals in zip(found.rates, uncertainty.rate_intervals(*found), strict=True)
+    ]
 
 
-def compared(counts: Array, criterion: str) -> tuple[Array, Array]:
-    """The numerators and denominators of a criterion's rates: `(..., groups, conditions)`."""
-    known_groups = counts[..., :-1, :, :]
-    classes, counted = (part.numpy() for part in conditions(criterion, counts.shape[-1]))
-    hits = (known_groups[..., classes] * counted).sum(-2)
-    return hits, known_groups.sum(-1) @ counted
+def gap(rates: GroupRates) -> Figure:
+    """The widest difference between two groups' rates."""
+    return Figure(uncertainty.widest_gap(rates.rates), uncertainty.gap_interval(*rates))
 
 
-def gap_and_ratio(counts: Array, criterion: str) -> tuple[Array, Array]:
-    """The widest difference between two groups' rates, and the lowest ratio."""
-    rates = share(*compared(counts, criterion))
-    if rates.shape[-2] < 2:
-        return np.full(counts.shape[:-3], np.nan), np.full(counts.shape[:-3], np.nan)
-    low, high = rates.min(-2), rates.max(-2)
-    return (high - low).max(-1), share(low, high).min(-1)
-
-
-def figures(counts: Array) -> dict[str, Array]:
-    """The overall figures of `(..., groups + 1, classes + 1, classes)` counts."""
-    parity, ratio = gap_and_ratio(counts, "parity")
-    return accuracy_figures(counts.sum(-3)) | {
-        "parity_gap": parity,
-        "selection_ratio": ratio,
-        "opportunity_gap": gap_and_ratio(counts, "opportunity")[0],
-        "odds_gap": gap_and_ratio(counts, "odds")[0],
-    }
+def ratio(rates: GroupRates) -> Figure:
+    """The lowest ratio of two groups' rates."""
+    return Figure(uncertainty.lowest_ratio(rates.rates), uncertainty.ratio_interval(*rates))
 
 
 def auroc(*, labels: Array, scores: Array) -> float:
     """For `(nodes, classes)` scores; of over two classes, the mean of each against the rest."""
-    from sklearn.metrics import roc_auc_score
-
-    values = [roc_auc_score(has, own) for has, own in _one_against_rest(labels, scores)]
-    return float(np.mean(values)) if values else np.nan
-
-
-def auroc_interval(*, labels: Array, scores: Array, random: np.random.Generator) -> list[float]:
-    """By resampling a table of counts by score rank, in which close scores count as ties."""
-    draws = []
-    for has, own in _one_against_rest(labels, scores):
-        edges = np.quantile(
-            own[:: max(len(own) // 50_000, 1)], np.linspace(0, 1, min(len(own), _BINS))
-        )
-        bins = np.searchsorted(edges, own)
-        table = np.stack(
-            [np.bincount(bins[side], minlength=len(edges) + 1) for side in (~has, has)]
-        )
-        negative, positive = resample(table, random).transpose(1, 0, 2)
-        wins = (positive * (negative.cumsum(1) - negative / 2)).sum(1)
-        draws.append(share(wins, positive.sum(1) * negative.sum(1)))
-    # The classes share their nodes, so their errors are taken to move together.
-    return np.mean([interval(one) for one in draws], 0).tolist() if draws else [np.nan, np.nan]
-
-
-def _one_against_rest(labels: Array, scores: Array) -> list[tuple[Array, Array]]:
     known = labels >= 0
-    pairs = [(labels[known] == c, scores[known, c]) for c in _classes(np.arange(scores.shape[1]))]
-    return [(has, own) for has, own in pairs if has.any() and not has.all()]
+    return float(_auroc_terms(labels[known], scores[known]).mean()) if known.any() else np.nan
 
 
-def calibration(*, labels: Array, scores: Array) -> dict[str, Any]:
-    """Scores against outcomes in tenths of the nodes, and their mean absolute difference."""
-    labels, scores = labels[labels >= 0], scores[labels >= 0]
-    if not len(labels):
-        return {"error": np.nan, "scores": [], "outcomes": []}
-    binary = scores.shape[1] == 2
-    score, outcome = (
-        (scores[:, 1], labels == 1) if binary else (scores.max(1), labels == scores.argmax(1))
-    )
-    bins = np.array_split(np.argsort(score), min(10, len(score)))
-    said, seen = (np.array([values[rows].mean() for rows in bins]) for values in (score, outcome))
-    return {"error": np.abs(said - seen).mean(), "scores": said.tolist(), "outcomes": seen.tolist()}
+def calibration(outcomes: Outcomes) -> dict[str, Any]:
+    """Mean `scores` against `outcomes` in up to ten bins of equal size.
+
+    `error` is their mean absolute difference, and `bias` how much too high the scores are on the
+    whole. Of more than two classes, a score is that of the likeliest.
+    """
+    scores, labels = (part[outcomes.labels >= 0] for part in (outcomes.scores, outcomes.labels))
+    if len(labels) < FEWEST_PEOPLE or scores.min() < 0 or scores.max() > 1:
+        return {"error": np.nan, "bias": np.nan, "scores": [], "outcomes": []}
+    binary = outcomes.num_classes == 2
+    score = scores[:, 1] if binary else scores.max(1)
+    came_true = labels == (1 if binary else scores.argmax(1))
+    # A table that is sorted by label would otherwise sort tied scores by label too.
+    shuffled = np.random.default_rng(0).permutation(len(score))
+    order = shuffled[np.argsort(score[shuffled])]
+    bins = np.array_split(order, np.clip(len(score) // _PEOPLE_PER_BIN, 1, 10))
+    said, seen = (np.array([part[rows].mean() for rows in bins]) for part in (score, came_true))
+    return {
+        "error": np.abs(said - seen).mean(),
+        "bias": score.mean() - came_true.mean(),
+        "scores": said,
+        "outcomes": seen,
+    }
+
+
+def _reported_classes(num_classes: int) -> Array:
+    """Of two classes only the positive one is reported."""
+    return np.arange(1 if num_classes == 2 else 0, num_classes)
+
+
+def _auroc_terms(labels: Array, scores: Array) -> Array:
+    """By DeLong's placements: how much of the other side each node is rightly ranked against."""
+    sizes = np.bincount(labels, minlength=scores.shape[1])
+    enough = np.minimum(sizes, len(labels) - sizes) >= FEWEST_PEOPLE
+    classes = [c for c in _reported_classes(scores.shape[1]) if enough[c]]
+    terms = np.full(len(labels), 0.0 if classes else np.nan)
+    for own in classes:
+        member, rank = labels == own, np.unique(scores[:, own], return_inverse=True)[1]
+        members, others = (np.bincount(rank, side) / side.sum() for side in (member, ~member))
+        beaten, beating = (side.cumsum() - side / 2 for side in (others, members))
+        placement = np.where(member, beaten[rank], 1 - beating[rank])
+        area = members @ beaten
+        weight = len(labels) / np.where(member, sizes[own], len(labels) - sizes[own])
+        terms += (area + weight * (placement - area)) / len(classes)
+    return terms
+
+
+def _balanced_accuracy_terms(people: Outcomes) -> Array:
+    labels, right = people.labels, people.labels == people.predictions
+    sizes = np.bincount(labels)
+    recalls, classes = np.bincount(labels, right) / sizes.clip(min=1), np.count_nonzero(sizes)
+    influence = (right - recalls[labels]) * len(labels) / sizes[labels]
+    return (recalls.sum() + influence) / classes if classes > 1 else np.full(len(labels), np.nan)
+
+
+def _f1_terms(people: Outcomes) -> Array:
+    labels, predictions, count = people.labels, people.predictions, people.num_classes
+    right = labels == predictions
+    sizes = np.bincount(labels, minlength=count) + np.bincount(predictions, minlength=count)
+    reported = np.isin(np.arange(count), _reported_classes(count)) & (sizes > 0)
+    if not reported.any():
+        return np.full(len(labels), np.nan)
+    weights = reported / sizes.clip(min=1)
+    f1 = 2 * np.bincount(labels, right, count) * weights
+    influence = (2 * right - f1[labels]) * weights[labels] - (f1 * weights)[predictions]
+    return (f1.sum() + influence * len(labels)) / reported.sum()
+
+
+_LABEL_TERMS = {
+    "auroc": lambda people: _auroc_terms(people.labels, people.scores),
+    "accuracy": lambda people: people.labels == people.predictions,
+    "balanced_accuracy": _balanced_accuracy_terms,
+    "f1": _f1_terms,
+}

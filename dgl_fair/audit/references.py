@@ -1,63 +1,94 @@
-"""What simpler models would have scored, to put a model's accuracy in proportion."""
+"""What simpler models would have scored, to put a model's accuracy and gaps in proportion."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from ..encoding.plain import Columns, plain_names
 from ..graph.graph import Graph
-from ..graph.splits import stratified
+from ..graph.splits import hold_out, stratified
 from ..model.model import Model
+from ..options import Options
 from ..training.run import train
-from .metrics import Array, auroc, figures, tally
+from .diagnosis import best_areas, sample_size
+from .metrics import Array
+from .neighbors import own_and_neighbors
 
-MOST_NODES = 50_000
-_SHOWN = ("balanced_accuracy", "f1", "parity_gap", "opportunity_gap")
+MOST_LABELS = 50_000
+_LABELS_OF_EVERY_CLASS = 50  # kept when the labels are thinned, so that no rare class is lost
+_MOST_INPUTS = 100  # of the trees, which also see the neighbours' mean of each
+_MOST_TREES = 600  # a round of boosting grows one for each class
 
 
-def references(model: Model, graph: Graph, training: Graph | None) -> dict[str, dict[str, float]]:
-    """The commonest answer for everyone and, given the training graph, two models fitted to it.
+def reference_answers(
+    model: Model, graph: Graph, training: Graph
+) -> dict[str, tuple[Array, Array]]:
+    """The scores and predictions of simpler models for the graph's targets, by name.
 
-    Those are boosted trees that see no edges, and the same network without any fairness term. Both
-    learn from at most `MOST_NODES` labels.
+    `constant` gives everyone the commonest label, `trees` are boosted on each node's columns and
+    its neighbours' means, and `plain` is the same network without any fairness term. They learn
+    from about `MOST_LABELS` at most of the labels that the model was allowed, and use its kind of
+    operating point.
     """
-    rows, classes = graph.target_rows, len(model.schema.classes)
-    labels, groups = graph.labels[rows], graph.groups[rows]
-
-    def measured(scores: Array, chosen: Array) -> dict[str, Any]:
-        counts = tally(
-            labels=labels, predictions=chosen, groups=groups,
-            num_classes=classes, num_groups=len(graph.schema.groups),
-        )  # fmt: skip
-        found = figures(counts)
-        return {"auroc": auroc(labels=labels, scores=scores)} | {n: found[n] for n in _SHOWN}
-
-    commonest = np.bincount(labels[labels >= 0], minlength=classes).argmax()
-    results = {"constant": measured(np.ones((len(rows), classes)), np.full(len(rows), commonest))}
-    if training is not None:
-        training = _bounded(training.aligned(model.schema))
-        results["trees"] = measured(*_trees(model, training, graph))
-        plain = train(training, model.options.without_fairness())
-        results["plain"] = measured(*plain.decide(plain.logits(plain.surroundings(graph))))
-    return results
+    options, classes = model.options, len(model.schema.classes)
+    training, rows = _allowed(training.aligned(model.schema), options)
+    priors = np.bincount(training.labels[rows], minlength=classes) / len(rows)
+    trees = _tree_scores(model.encoding.columns, training, rows, graph)
+    plain = train(training, options.without_fairness())
+    return {
+        "constant": (np.ones_like(trees), np.full(len(trees), priors.argmax())),
+        "trees": (trees, _at_operating_point(trees, priors, options)),
+        "plain": plain.decide(plain.logits(plain.surroundings(graph))),
+    }
 
 
-def _bounded(graph: Graph) -> Graph:
-    rows = graph.target_rows
-    rows = rows[graph.labels[rows] >= 0]
-    if len(rows) <= MOST_NODES:
-        return graph
-    kept = stratified(graph, rows, MOST_NODES / len(rows), np.random.default_rng(0))
-    return replace(graph, targets=rows[kept])
+def _allowed(graph: Graph, options: Options) -> tuple[Graph, Array]:
+    """The graph without any label outside training and validation, and its labelled rows."""
+    rows = np.sort(np.concatenate(hold_out(graph, options.validation_size, options.seed)))
+    if len(rows) > MOST_LABELS:
+        kept = stratified(graph, rows, MOST_LABELS / len(rows), np.random.default_rng(0))
+        for label in range(len(graph.schema.classes)):
+            kept[np.flatnonzero(graph.labels[rows] == label)[:_LABELS_OF_EVERY_CLASS]] = True
+        rows = rows[kept]
+        graph = replace(graph, targets=rows)
+    labels = np.full_like(graph.labels, -1)
+    labels[rows] = graph.labels[rows]
+    return replace(graph, labels=labels), rows
 
 
-def _trees(model: Model, training: Graph, graph: Graph) -> tuple[Array, Array]:
+def _tree_scores(columns: Columns, training: Graph, rows: Array, graph: Graph) -> Array:
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    rows = training.target_rows
-    rows = rows[training.labels[rows] >= 0]
-    trees = HistGradientBoostingClassifier(class_weight="balanced", max_depth=4, random_state=0)
-    trees.fit(model.encoding.values(training, rows), training.labels[rows])
-    parts = np.array_split(graph.target_rows, 1 + len(graph.target_rows) // MOST_NODES)
-    scores = np.vstack([trees.predict_proba(model.encoding.values(graph, part)) for part in parts])
-    return scores, scores.argmax(1)
+    inputs, classes = _best_inputs(columns, training, rows), len(training.schema.classes)
+    rounds = min(_MOST_TREES // classes, 100)
+    # Early stopping would hold out some of each class, which a rare one does not have.
+    trees = HistGradientBoostingClassifier(
+        max_iter=rounds, max_depth=4, l2_regularization=1, early_stopping=False, random_state=0
+    )
+    known = own_and_neighbors(training, columns, rows, inputs)
+    used = ~np.isnan(known).all(0)
+    trees.fit(known[:, used], training.labels[rows])
+    scores = np.zeros((len(graph.target_rows), classes))
+    for part in np.array_split(np.arange(len(scores)), 1 + len(scores) // (4 * MOST_LABELS)):
+        unseen = own_and_neighbors(graph, columns, graph.target_rows[part], inputs)
+        scores[np.ix_(part, trees.classes_)] = trees.predict_proba(unseen[:, used])
+    return scores
+
+
+def _best_inputs(columns: Columns, training: Graph, rows: Array) -> Array | None:
+    """Of a wide table, the inputs that alone tell most of the label, as own values or as means."""
+    width = len(plain_names(training, columns))
+    if width <= _MOST_INPUTS:
+        return None
+    rows = np.random.default_rng(0).permutation(rows)[: sample_size(width)]
+    inputs = np.nan_to_num(own_and_neighbors(training, columns, rows))
+    areas = best_areas(inputs, training.labels[rows]).reshape(2, width).max(0)
+    return np.sort(np.argsort(-areas, kind="stable")[:_MOST_INPUTS])
+
+
+def _at_operating_point(scores: Array, priors: Array, options: Options) -> Array:
+    if options.positive_rate is not None:
+        return (scores[:, 1] > np.quantile(scores[:, 1], 1 - options.positive_rate)).astype(int)
+    if options.threshold is not None:
+        return (scores[:, 1] > options.threshold).astype(int)
+    return (scores / priors.clip(min=1e-12)).argmax(1)  # the best balanced accuracy

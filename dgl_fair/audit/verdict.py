@@ -1,100 +1,117 @@
-"""Whether the budget holds, by a 95% interval on the gap."""
+"""Whether the budget holds, by a 95% interval that allows for linked nodes."""
 
 import math
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
-from ..choices import CRITERIA
+from ..decision.uncertainty import GroupRates, gap_interval, ratio_interval
+from ..graph.schema import Schema
 from ..options import Options
-from .metrics import Array, compared, gap_and_ratio
+from . import metrics
+from .figures import compared_rates
+from .privacy import Privacy
 
 MET, NOT_MET, UNSURE = "met", "not met", "too few nodes to tell"
-NO_BUDGET, ONE_CLASS = "no budget", "predicts one class"
+NO_BUDGET, ONE_CLASS, UNLIKE = "no budget", "predicts one class", "inputs unlike training"
+BREACHES = (NOT_MET, ONE_CLASS, UNLIKE)
+_WORST_FIRST = (NOT_MET, UNSURE, MET, NO_BUDGET)
+_GROWTHS = np.geomspace(1.1, 10_000, 200)  # the larger audits that are tried for `nodes_needed`
+
+Verdict = dict[str, Any]
 
 
-def verdict(counts: Array, options: Options) -> dict[str, Any]:
-    """Met if the whole interval is within the budget, and not met if all of it is outside.
+def verdict(privacy: Privacy, schema: Schema, trained: Schema, options: Options) -> Verdict:
+    """The verdict on the audited graph's groups, and on each of its sensitive columns.
 
-    The interval covers every pair of groups at once: Newcombe's interval for each difference of
-    rates, widened by Bonferroni's rule. Unlike a bootstrap of an absolute value, it can hold zero.
+    Args:
+        privacy: The audited people.
+        schema: The audited graph's, which names their groups.
+        trained: The model's. Nothing is met while one of its groups cannot be measured.
+        options: They give the budget, its criterion, and whether it is for the intersection.
+
+    Returns:
+        The verdict that decides. With several sensitive columns, `attributes` has each column's
+        own, `intersection` that of their combinations, and `attribute` names the column that
+        decided, if one did.
     """
-    gap, ratio = gap_and_ratio(counts, options.criterion)
-    result = {
+    present = np.unique(privacy.outcomes.groups[privacy.outcomes.groups < len(schema.groups)])
+    expected = trained.groups + [schema.groups[group] for group in present]
+    joint = _judge(privacy.by_group(), schema.groups, expected, options)
+    if len(schema.sensitive) < 2:
+        return joint | {"attribute": None, "attributes": {}, "intersection": None}
+    attributes = {}
+    for name, values in schema.attributes.items():
+        distinct, unions = np.unique(values, return_inverse=True)
+        people = privacy.pooled(np.append(unions, len(distinct)))
+        expected = trained.attributes.get(name, []) + [values[group] for group in present]
+        attributes[name] = _judge(people, distinct.tolist(), expected, options)
+    worst = min(attributes, key=lambda name: _badness(attributes[name], options))
+    # A column's gap is never wider than the intersection's, but it is shown with fewer people.
+    shows_more = attributes[worst]["status"] == NOT_MET != joint["status"]
+    deciding = worst if shows_more or not options.intersect else None
+    parts = {"attribute": deciding, "attributes": attributes, "intersection": joint}
+    return (joint if deciding is None else attributes[deciding]) | parts
+
+
+def _judge(
+    people: metrics.Outcomes, names: list[str], expected: list[str], options: Options
+) -> Verdict:
+    rates = compared_rates(people, options.criterion)
+    gap, ratio = metrics.gap(rates), metrics.ratio(rates)
+    measured = {n.casefold() for n, own in zip(names, rates.counts, strict=False) if own.all()}
+    unmeasured = [name for name in dict.fromkeys(expected) if name.casefold() not in measured]
+    status, nodes_needed = _status(rates, options), None
+    if status == MET and unmeasured:
+        status = UNSURE
+    elif status == UNSURE and not unmeasured:
+        nodes_needed = _nodes_needed(rates, len(people.groups), options)
+    return {
+        "status": status,
         "criterion": options.criterion,
         "max_gap": options.max_gap,
         "min_ratio": options.min_ratio,
-        "gap": float(gap),
-        "ratio": float(ratio),
-        "interval": [np.nan, np.nan],
-        "nodes_needed": None,
+        "gap": gap.value,
+        "interval": gap.interval,
+        "ratio": ratio.value,
+        "ratio_interval": ratio.interval,
+        "unmeasured": unmeasured,
+        "nodes_needed": nodes_needed,
     }
-    hits, sizes = compared(counts, options.criterion)
-    defined = not np.isnan(gap)
-    if defined:
-        result["interval"] = np.clip(_excess(hits, sizes, 1.0), 0, 1).tolist()
-    if np.count_nonzero(counts.sum((0, 1))) == 1 and counts.sum() >= 30:
-        return result | {"status": ONE_CLASS}
-    if not options.has_budget:
-        return result | {"status": NO_BUDGET}
-    status = _status(hits, sizes, options) if defined else UNSURE
-    if defined and status == UNSURE:
-        for times in np.geomspace(1.1, 10_000, 200):
-            if _status(hits * times, sizes * times, options) != UNSURE:
-                result["nodes_needed"] = _rounded_up(times * counts.sum())
-                break
-    return result | {"status": status}
 
 
-def _status(hits: Array, sizes: Array, options: Options) -> str:
-    bounds = []
+def _status(rates: GroupRates, options: Options) -> str:
+    """Met if each whole interval is within the budget, and not met if one is wholly outside."""
+    excesses = []
     if options.max_gap is not None:
-        bounds.append(_excess(hits, sizes, 1.0) - options.max_gap)
+        excesses.append(np.subtract(gap_interval(*rates), options.max_gap))
     if options.min_ratio is not None:
-        bounds.append(_excess(hits, sizes, options.min_ratio))
-    low, high = np.max(bounds, 0)
-    return MET if high <= 0 else NOT_MET if low > 0 else UNSURE
+        excesses.append(np.subtract(options.min_ratio, ratio_interval(*rates)))
+    if not excesses:
+        return NO_BUDGET
+    if any(excess.min() > 0 for excess in excesses):
+        return NOT_MET
+    return MET if all(excess.max() <= 0 for excess in excesses) else UNSURE
 
 
-def _excess(hits: Array, sizes: Array, factor: float) -> Array:
-    """An interval for the largest factor · rate(a) - rate(b) over groups a ≠ b and conditions."""
-    groups, conditions = hits.shape
-    z = -ndtri(0.025 / (conditions * math.comb(groups, 2)))
-    rates = hits / sizes
-    middle = (hits + z**2 / 2) / (sizes + z**2)  # Wilson's interval
-    reach = z * np.sqrt(hits * (1 - rates) + z**2 / 4) / (sizes + z**2)
-    below, above = rates - (middle - reach), (middle + reach) - rates
-    difference, pairs = factor * rates[:, None] - rates, ~np.eye(groups, dtype=bool)
-    low = difference - np.hypot(factor * below[:, None], above)
-    high = difference + np.hypot(factor * above[:, None], below)
-    return np.array([low[pairs].max(), high[pairs].max()])
+def _badness(result: Verdict, options: Options) -> tuple[int, float]:
+    """A key that sorts the worst verdict first."""
+    by_ratio = options.max_gap is None and options.min_ratio is not None
+    room = result["ratio"] if by_ratio else -result["gap"]
+    return _WORST_FIRST.index(result["status"]), np.nan_to_num(room, nan=np.inf)
 
 
-def _rounded_up(count: float) -> int:
+def _nodes_needed(found: GroupRates, nodes: int, options: Options) -> int | None:
+    """How many nodes would settle the verdict at the same rates, to two digits."""
+
+    def settles(times: float) -> bool:
+        larger = GroupRates(found.rates, found.counts * times, found.covariance / times)
+        return _status(larger, options) != UNSURE
+
+    place = bisect_left(_GROWTHS.tolist(), True, key=settles)
+    if place == len(_GROWTHS):
+        return None
+    count = _GROWTHS[place] * nodes
     unit = 10 ** max(int(math.log10(count)) - 1, 0)
     return math.ceil(count / unit) * unit
-
-
-def sentence(result: dict[str, Any]) -> str:
-    """The verdict for someone who is not a specialist."""
-    what = CRITERIA[result["criterion"]].meaning
-    if result["status"] == ONE_CLASS:
-        return (
-            "The model gives everyone the same answer. That is of no use, and it is not fairness."
-        )
-    if result["gap"] is None:
-        return "The gap cannot be measured here: it needs two groups, each with nodes that count."
-    low, high = (100 * end for end in result["interval"])
-    text = (
-        f"The gap in {what} is {100 * result['gap']:.1f} points, and between {low:.1f} and "
-        f"{high:.1f} allowing for chance."
-    )
-    if result["max_gap"] is not None:
-        text += f" The budget is {100 * result['max_gap']:g} points."
-    if result["min_ratio"] is not None and result["ratio"] is not None:
-        text += f" The lowest rate is {result['ratio']:.2f} of the highest"
-        text += f", and must be {result['min_ratio']:g}."
-    if result["nodes_needed"]:
-        text += f" At these rates, about {result['nodes_needed']:,} nodes would settle it."
-    return text

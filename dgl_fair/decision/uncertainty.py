@@ -31,7 +31,7 @@ class GroupRates(NamedTuple):
 
 
 def group_rates(
-    *, outcomes: Array, counted: Array, groups: Array, clusters: Array, num_groups: int
+    *, outcomes: Array, counted: Array, groups: Array, clusters: Array | None, num_groups: int
 ) -> GroupRates:
     """The mean outcome of each group's counted nodes, with a cluster-robust covariance.
 
@@ -44,7 +44,7 @@ def group_rates(
         counted: `(nodes, conditions)`: whether the node counts under the condition.
         groups: `(nodes,)`. A negative group is unknown, and never counts.
         clusters: `(nodes,)` for one partition, or `(nodes, 2)` as `graph.communities.clusters`
-            gives them.
+            gives them. `None` gives a covariance of zeros, for the rates alone.
         num_groups: How many groups there are, those without nodes included.
     """
     cells = _Cells(groups, clusters, num_groups)
@@ -57,7 +57,7 @@ def criterion_rates(
     labels: Array,
     predictions: Array,
     groups: Array,
-    clusters: Array,
+    clusters: Array | None,
     num_classes: int,
     num_groups: int,
 ) -> GroupRates:
@@ -93,6 +93,12 @@ def lowest_ratio(rates: Array) -> float:
     return float((low[high > 0] / high[high > 0]).min()) if high.any() else math.nan
 
 
+def rate_intervals(rates: Array, counts: Array, covariance: Array) -> Array:
+    """`(groups, conditions, 2)`: each rate's 95% interval, from the fields of a `GroupRates`."""
+    below, above, _ = _wilson(rates, counts, covariance, -ndtri(0.025))
+    return np.stack([rates - below, rates + above], axis=-1)
+
+
 def gap_interval(rates: Array, counts: Array, covariance: Array) -> tuple[float, float]:
     """A 95% interval for `widest_gap`, from the fields of a `GroupRates`.
 
@@ -126,10 +132,12 @@ def ratio_interval(rates: Array, counts: Array, covariance: Array) -> tuple[floa
 class _Cells:
     """The nodes of known group, gathered by group and by their cluster in both partitions."""
 
-    def __init__(self, groups: Array, clusters: Array, num_groups: int) -> None:
+    def __init__(self, groups: Array, clusters: Array | None, num_groups: int) -> None:
         self.known, self.num_groups = np.flatnonzero(groups >= 0), num_groups
         self.groups = groups[self.known]
-        partitions = list(np.atleast_2d(clusters[self.known].T).astype(np.int64))
+        partitions = []
+        if clusters is not None:
+            partitions = list(np.atleast_2d(clusters[self.known].T).astype(np.int64))
         if len(partitions) == 2:
             both = partitions[0] * (partitions[1].max(initial=0) + 1) + partitions[1]
             partitions.append(np.unique(both, return_inverse=True)[1])
@@ -144,6 +152,9 @@ class _Cells:
         outcomes, counted = outcomes[self.known], counted[self.known]
         counts = np.bincount(self.groups, counted, self.num_groups)
         rates = np.bincount(self.groups, counted * outcomes, self.num_groups) / counts.clip(min=1)
+        rates_or_nan = np.where(counts > 0, rates, np.nan)
+        if not self.partitions:
+            return rates_or_nan, counts, np.zeros((self.num_groups, self.num_groups))
         residuals = counted * (outcomes - rates[self.groups])
         covariances = []
         for cells, cell_of_node in self.partitions:
@@ -160,7 +171,7 @@ class _Cells:
         independent = np.bincount(self.groups, residuals**2, self.num_groups)
         independent = np.diag(independent / (counts - 1).clip(min=1) ** 2)
         covariance += CUT_LINKS * _positive_part(covariance - independent)
-        return np.where(counts > 0, rates, np.nan), counts, covariance
+        return rates_or_nan, counts, covariance
 
 
 def _positive_part(difference: Array) -> Array:
@@ -193,25 +204,35 @@ class _Pairs(NamedTuple):
 
 
 def _pairs(rates: Array, counts: Array, covariance: Array) -> _Pairs | None:
-    """Wilson's interval for each rate, at the number of independent nodes that it is worth."""
-    defined = (counts.T > 0) & ~np.isnan(rates.T)
-    compared = defined[:, :, None] & defined[:, None] & ~np.eye(len(rates), dtype=bool)
+    defined = (counts > 0) & ~np.isnan(rates)
+    compared = defined.T[:, :, None] & defined.T[:, None] & ~np.eye(len(rates), dtype=bool)
     condition, a, b = np.nonzero(compared)
     if not len(condition):
         return None
-    z = -ndtri(0.05 / len(condition))
-    rates, counts = np.where(defined, rates.T, 0.0), np.where(defined, counts.T, 1)
+    below, above, variances = _wilson(rates, counts, covariance, -ndtri(0.05 / len(condition)))
+    correlation = covariance[compared] / np.sqrt(variances[a, condition] * variances[b, condition])
+    first, second = ([part[group, condition] for part in (rates, below, above)] for group in (a, b))
+    return _Pairs._make([*first, *second, correlation.clip(-1, 1)])
+
+
+def _wilson(rates: Array, counts: Array, covariance: Array, z: float) -> tuple[Array, Array, Array]:
+    """How far each rate may err downward and upward, and the variance that is taken for it.
+
+    This is Wilson's interval, at the number of independent nodes that the rate is worth.
+    """
+    rates, counts = rates.clip(0, 1), counts.clip(min=1)
     inside = rates.clip(0.5 / counts, 1 - 0.5 / counts)  # a rate of 0 or 1 is not certain
     spread = inside * (1 - inside)
     # Links never make a rate surer than independent nodes would.
-    variances = np.maximum(np.diagonal(covariance, axis1=1, axis2=2), spread / counts)
+    variances = np.maximum(np.diagonal(covariance, axis1=1, axis2=2).T, spread / counts)
     worth = spread / variances
     middle = (rates * worth + z**2 / 2) / (worth + z**2)
     reach = z * np.sqrt(worth * rates * (1 - rates) + z**2 / 4) / (worth + z**2)
-    below, above = rates - (middle - reach).clip(0, rates), middle + reach - rates
-    correlation = covariance[compared] / np.sqrt(variances[condition, a] * variances[condition, b])
-    first, second = ([part[condition, group] for part in (rates, below, above)] for group in (a, b))
-    return _Pairs._make([*first, *second, correlation.clip(-1, 1)])
+    return (
+        rates - (middle - reach).clip(0, rates),
+        (middle + reach).clip(rates, 1) - rates,
+        variances,
+    )
 
 
 def _combined(one: Array, other: Array, correlation: Array) -> Array:

@@ -1,79 +1,117 @@
-"""How a graph differs from the one that a model was trained on."""
+"""Summaries of the training graph, which a model keeps so that an audit can see what has changed.
 
-from typing import Any
+None of them rests on fewer than `FEWEST_PEOPLE` people.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..graph.features import as_table
 from ..graph.graph import Graph
+from ..graph.schema import FEWEST_PEOPLE
 from .encoding import Encoding
+from .plain import Columns, plain_inputs, plain_names
+from .sketch import sketch
 
-#: The population stability index above which a shift is customarily called large.
-LARGE_SHIFT = 0.25
-#: The rise in a column's share of empty or unseen cells that is reported.
-LARGE_RISE = 0.05
-_MOST_ROWS = 100_000
+Array = NDArray[Any]
+
+#: Where a histogram is cut. The tails show a change in a column that is mostly zeros.
+_QUANTILES = np.array([0.005, 0.02, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98, 0.995])
+_MOST_ROWS, _MOST_CELLS, _FEWEST_ROWS = 20_000, 1 << 21, 1000  # of the columns' sample
+
+
+class Sampled(NamedTuple):
+    """One column, on a sample of a graph's targets."""
+
+    name: str
+    #: The numbers that are not empty, less `center`; or how many nodes have each category.
+    values: Array
+    center: float | None  #: `None` for a column of categories
+    #: The share of cells that are `empty`, and of categories that are `unseen`: without an input.
+    cells: dict[str, float]
 
 
 def profile(graph: Graph, encoding: Encoding) -> dict[str, Any]:
-    """Summaries of the training graph to store with the model. None describes a single node."""
+    """The summaries to store with a model that is trained on `graph`, as JSON would hold them."""
+    sampled = list(sample_columns(graph, encoding.columns))
     return {
         "nodes": graph.num_nodes,
         "edges": graph.num_edges,
         "sha256": graph.digest,
         "degrees": histogram(np.diff(graph.indptr)[graph.target_rows]),
-        "columns": _columns(graph, encoding),
+        "columns": {column.name: column.cells for column in sampled if column.cells},
+        "features": {
+            name: _shares(values) if center is None else histogram(values)
+            for name, values, center, _ in sampled
+        },
+        "sketch": sketch(graph, encoding.columns),
     }
 
 
-def drift(then: dict[str, Any], graph: Graph, encoding: Encoding, scores: Any) -> dict[str, Any]:
-    columns = [
-        {"column": name, "cells": kind, "training": then["columns"][name][kind], "now": now}
-        for name, shares in _columns(graph, encoding).items()
-        for kind, now in shares.items()
-    ]
-    return {
-        "degrees": _shift(then["degrees"], np.diff(graph.indptr)[graph.target_rows]),
-        "scores": _shift(then["scores"], scores[:, -1]),
-        "columns": [row for row in columns if row["now"] or row["training"]],
-    }
+def histogram(values: Array) -> dict[str, Any]:
+    """The values' `mean`, the `edges` of bins, each bin's `shares`, and how many `people` count."""
+    values = np.sort(values).astype(float)
+    # An edge is the mean of several people's values, and no two edges have a person in common.
+    step = 2 * FEWEST_PEOPLE
+    ranks = np.unique((_QUANTILES * len(values) / step).round().astype(int)) * step
+    ranks = ranks[(ranks > 0) & (ranks <= len(values) - step)]
+    edges = np.unique(values[ranks[:, None] - np.arange(FEWEST_PEOPLE)].mean(1))
+    if len(edges):  # so that rounding never moves tied values into the next bin
+        edges += 1e-4 * np.ptp(edges) + 1e-6 * np.abs(edges)
+    counts = np.diff(values.searchsorted(edges, "right"), prepend=0, append=len(values))
+    return {"mean": shared_mean(values) or 0.0, "edges": edges.tolist(), **_shares(counts)}
 
 
-def histogram(values: Any) -> dict[str, Any]:
-    edges = np.unique(np.quantile(values, np.arange(1, 10) / 10).round(3))
-    return {
-        "mean": float(values.mean()),
-        "edges": edges.tolist(),
-        "shares": _shares(values, edges).tolist(),
-    }
+def shared_mean(values: Array) -> float | None:
+    """The mean, or the usual value where so few differ from it that the mean would show theirs."""
+    if len(values) < FEWEST_PEOPLE:
+        return None
+    usual = np.partition(values, len(values) // 2)[len(values) // 2]
+    nearly_constant = (values == usual).sum() >= max(len(values) - FEWEST_PEOPLE + 1, FEWEST_PEOPLE)
+    return float(usual if nearly_constant else values.mean(dtype=float))
 
 
-def _shares(values: Any, edges: Any) -> Any:
-    counts = np.bincount(np.digitize(values, edges, right=True), minlength=len(edges) + 1) + 0.5
-    return counts / counts.sum()
-
-
-def _shift(then: dict[str, Any], values: Any) -> dict[str, float]:
-    before, now = np.array(then["shares"]), _shares(values, then["edges"])
-    # A sample of n differs by about (bins - 1) ÷ n from the very distribution it came from.
-    index = max((now - before) @ np.log(now / before) - (len(now) - 1) / len(values), 0)
-    return {"training": then["mean"], "now": float(values.mean()), "index": float(index)}
-
-
-def _columns(graph: Graph, encoding: Encoding) -> dict[str, dict[str, float]]:
-    """Each column's share of empty cells, and of categories that have no input of their own."""
-    if encoding.columns is None:
-        return {}
-    from ..graph.columns import category_keys
-
+def sample_columns(graph: Graph, columns: Columns) -> Iterator[Sampled]:
+    """Each of the user's columns, or of an array's features, on a seeded sample of the targets."""
     rows = graph.target_rows
-    sample = graph.features[rows[:: 1 + len(rows) // _MOST_ROWS]]
-    table = as_table(sample, graph.schema.features)
-    shares = {}
-    for column in encoding.columns:
-        cells = table[column["name"]]
-        shares[cells.name] = {"empty": cells.null_count() / len(cells)}
+    most = np.clip(_MOST_CELLS // (graph.features.shape[1] + 1), _FEWEST_ROWS, _MOST_ROWS)
+    if len(rows) > most:
+        rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    if columns is None:
+        inputs = plain_inputs(graph, None, rows).T
+        for (name, _), values in zip(plain_names(graph, None), inputs, strict=True):
+            yield Sampled(name, values, 0.0, {})
+        return
+    marked = [c | {"empty": "categories" in c, "fill": np.nan} for c in columns]
+    remaining = iter(plain_inputs(graph, marked, rows).T)
+    for column in columns:
         if "categories" in column:
-            unseen = ~category_keys(cells).drop_nulls().is_in(column["categories"])
-            shares[cells.name]["unseen"] = unseen.sum() / len(cells)
-    return shares
+            counts = np.array([next(remaining).sum() for _ in column["categories"]], int)
+            empty = int(next(remaining).sum())
+            cells = {"empty": empty, "unseen": len(rows) - empty - int(counts.sum())}
+            values, center = counts, None
+        else:
+            values = next(remaining)
+            values, center = values[~np.isnan(values)], column["center"]
+            cells = {"empty": len(rows) - len(values)}
+        shares = {kind: _share(count, len(rows)) for kind, count in cells.items()}
+        yield Sampled(column["name"], values, center, shares)
+
+
+def _share(count: int, total: int) -> float:
+    return 0.0 if count < FEWEST_PEOPLE else 1.0 if total - count < FEWEST_PEOPLE else count / total
+
+
+def _shares(counts: Array) -> dict[str, Any]:
+    """Each bin's share. The people of a bin that is too small are counted in the largest."""
+    kept = np.where(counts < FEWEST_PEOPLE, 0, counts)
+    if kept.any():
+        kept[kept.argmax()] += counts.sum() - kept.sum()
+    return {"shares": smoothed_shares(kept).tolist(), "people": int(kept.sum())}
+
+
+def smoothed_shares(counts: Array) -> Array:
+    """Each count's share, with half a person more in each so that none is zero."""
+    return (counts + 0.5) / (counts + 0.5).sum()

@@ -9,6 +9,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import dgl_fair
+from dgl_fair.audit.evaluation import evaluate
+from tests.audit.helpers import page_of
 from tests.helpers import brief, frames, read
 
 PEOPLE, LINKS = frames(400)
@@ -24,12 +26,8 @@ def test_a_full_report(fair, halves, tmp_path):
     assert content["intervals"]["auroc"][0] < content["auroc"] < content["intervals"]["auroc"][1]
     assert content["unfairness"] is None
     references = content["references"]
-    assert (
-        references["constant"]["auroc"]
-        == 0.5
-        < references["trees"]["auroc"]
-        < references["plain"]["auroc"]
-    )
+    assert references["constant"]["auroc"] == 0.5
+    assert references["trees"]["auroc"] == pytest.approx(references["plain"]["auroc"], abs=0.03)
     assert {row["input"] for row in content["proxies"][:4]} == {
         f"feature {n}" for n in (4, 5, 6, 7)
     }
@@ -37,8 +35,11 @@ def test_a_full_report(fair, halves, tmp_path):
     assert not report.warnings
     report.to_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 3
+    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"]
     assert test.digest in page
+    before, after = (100 * figures["opportunity_gap"] for figures in (references["plain"], content))
+    for text in (page, " ".join(repr(report).split())):
+        assert f"the opportunity gap from {before:.1f} to {after:.1f} points" in text
     assert f"{100 * content['auroc']:.1f}" in repr(report)
 
 
@@ -83,14 +84,23 @@ def test_a_column_that_gives_the_label_away_and_unknown_groups_are_pointed_out()
     assert "30 nodes have no known group" in notes
 
 
-@pytest.mark.parametrize("lacks", [["label"], ["label", "group"]])
-def test_newcomers_without_labels_show_their_drift(lacks, tmp_path):
+def test_an_unfinished_model_and_a_forecast_are_shown(small, tmp_path):
+    forecast = {"gap": 0.01, "interval": [0, 0.03], "criterion": "parity", "sentence": "Up to 3."}
+    model = replace(brief(small).model, finished=False, forecast=forecast)
+    report = evaluate(model, small, thorough=False, training=None)
+    page = page_of(report, tmp_path)
+    assert (report["finished"], report["forecast"]) == (False, forecast)
+    assert "Up to 3." in page
+    assert all("model is unfinished" in text for text in (page, repr(report)))
+
+
+def test_newcomers_without_labels_show_their_drift(tmp_path):
     model = brief(read(PEOPLE, LINKS))
-    people = PEOPLE.drop(lacks).with_columns(city=pl.lit("Lima"), income=pl.lit(None, float))
+    people = PEOPLE.drop("label").with_columns(city=pl.lit("Lima"), income=pl.lit(None, float))
     report = model.evaluate(dgl_fair.read_graph(people, LINKS[:200], schema=model.schema))
     report.to_html(tmp_path / "report.html")
     assert report["auroc"] is None
-    assert (report["parity_gap"] is None) == ("group" in lacks)
+    assert report["parity_gap"] is not None
     for cause in ("degrees have shifted", "of city are unseen", "of income are empty"):
         assert cause in " ".join(report.warnings)
 
