@@ -19,6 +19,7 @@ def sealed(version: int, content: Record, payload: bytes = b"") -> Record:
 
 
 def unsealed(text: bytes | str, version: int, where: str, payload: bytes = b"") -> Record:
+    """The record in `text`, unless it is damaged or newer than `version`. Errors name `where`."""
     try:
         record = json.loads(text)
         found, digest = int(record["format_version"]), record.pop("sha256")
@@ -38,10 +39,12 @@ def unsealed(text: bytes | str, version: int, where: str, payload: bytes = b"") 
 
 
 def write_record(path: Path, version: int, content: Record) -> None:
+    """Write `content` as JSON, with its format version and checksum."""
     write_json(path, sealed(version, content))
 
 
 def read_record(path: Path, version: int, what: str, payload: Path | None = None) -> Record:
+    """Read and check a record, whose checksum may cover the file `payload`. Errors name `what`."""
     try:
         text, covered = path.read_bytes(), payload.read_bytes() if payload else b""
     except OSError as error:

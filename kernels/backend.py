@@ -21,10 +21,12 @@ def loops(op: str, tensor: torch.Tensor) -> ModuleType | None:
 
 
 def index_loops(op: str, tensor: torch.Tensor) -> ModuleType:
+    """The loops of an op on indices, which has no reference to fall back on."""
     return _module(_FOLDERS[tensor.device.type], op)
 
 
 def has_loops(device: torch.device) -> bool:
+    """Whether there are compiled loops for this kind of device."""
     return device.type in _FOLDERS
 
 

@@ -38,6 +38,7 @@ class Block(NamedTuple):
 
     @property
     def dst_degrees(self) -> Tensor:
+        """`(num_dst,)`: each destination's in-degree in the whole graph."""
         return self.degrees.index_select(0, self.dst)
 
     def slice(self, start: int, stop: int) -> "Block":

@@ -15,6 +15,8 @@ ALL = -1
 
 
 class Hop(NamedTuple):
+    """One layer's sample."""
+
     block: Block
     sources: Tensor | None  #: the graph's nodes that the block's rows stand for, unless all are
     positions: Tensor  #: each edge's place in the graph's `indices`

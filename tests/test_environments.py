@@ -10,24 +10,30 @@ import pytest
 import dgl_fair
 from tests.helpers import process
 
+ROOT = Path(__file__).parents[1]
+
 FORKED = """
 import multiprocessing, sys
 import numpy as np, polars as pl, torch
+import pytest
 import dgl_fair
+from tests.helpers import frames, read
 
 torch.set_num_threads(int(sys.argv[1]))
 graph = dgl_fair.generate_graph(6000)
-fit = lambda: dgl_fair.FairNodeClassifier(epochs=2, hidden=16).fit(graph)
-model = fit()
+model = dgl_fair.FairNodeClassifier(epochs=2, hidden=16).fit(graph)
 scores = model.predict(graph)
 wanted = scores["score"].to_numpy(), scores["prediction"].to_list()
-scores.group_by("prediction").len(), torch.randn(2000, 2000).exp()  # start both thread pools
+table = read(*frames())  # which starts Polars' threads
+torch.randn(2000, 2000).exp()  # and this OpenMP's
 
 def work():
     found = model.predict(graph)
     np.testing.assert_allclose(found["score"].to_numpy(), wanted[0], atol=1e-6)
     assert found["prediction"].to_list() == wanted[1]
     torch.randn(2000, 2000).exp()
+    with pytest.raises(dgl_fair.InputError, match="forked after Polars"):
+        table.split()
 
 child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
 child.start()
@@ -39,7 +45,8 @@ assert torch.get_num_threads() == int(sys.argv[1])
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_forked_child_gives_its_parents_scores(threads):
-    process(sys.executable, "-c", FORKED, threads, env=os.environ | {"NUMBA_NUM_THREADS": "2"})
+    env = os.environ | {"NUMBA_NUM_THREADS": "2"}
+    process(sys.executable, "-c", FORKED, threads, env=env, cwd=ROOT)
 
 
 def test_a_read_only_install_without_a_home_folder(tmp_path):
@@ -79,4 +86,4 @@ for command in ("train --sampler dgl", "train --ip-config ips", "prepare --parti
 
 
 def test_without_dgl_all_else_works_and_what_needs_it_says_so(tmp_path):
-    process(sys.executable, "-c", WITHOUT_DGL, tmp_path, cwd=Path(__file__).parents[1])
+    process(sys.executable, "-c", WITHOUT_DGL, tmp_path, cwd=ROOT)

@@ -63,7 +63,10 @@ def _layer(backbone: str, width: int, hidden: int, normalized: bool) -> nn.Modul
 
 
 class Baseline:
-    """It has no budget term, and leaves NIFTY's edges undropped: both are in its favour."""
+    """Calling it takes one training step.
+
+    It has no budget term, and leaves NIFTY's edges undropped: both are in its favour.
+    """
 
     def __init__(self, graph: Graph, options: Options) -> None:
         self.options, self.stage, self.groups = options, Stages(), len(graph.schema.groups)

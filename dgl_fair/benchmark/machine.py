@@ -20,10 +20,12 @@ _PACKAGES = ("torch", "dgl", "numba", "triton", "numpy", "polars", "pot", "geoml
 
 
 def devices() -> list[torch.device]:
+    """The CPU, and the GPU where there is one."""
     return [torch.device("cpu"), *[torch.device("cuda")] * torch.cuda.is_available()]
 
 
 def stamp() -> dict[str, Any]:
+    """The hardware and the versions that a measurement depends on."""
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     return {

@@ -14,6 +14,7 @@ def _sides(result: dict[str, Any]) -> dict[str, Any]:
 
 
 def table(result: dict[str, Any]) -> Table:
+    """What `race` found, for the terminal."""
     sides, floor, machine = _sides(result), result["ours"]["floor"], result["machine"]
     caption = (
         f"The floor is {floor['step_ms']:.1f} ms, at {floor['gflops']:.0f} GFLOP/s and "
@@ -46,6 +47,7 @@ def table(result: dict[str, Any]) -> Table:
 
 
 def save(result: dict[str, Any], folder: Path) -> None:
+    """Write `bench.json` and `bench.png`."""
     from ..audit.plots import drawing
 
     write_json(folder / "bench.json", result)

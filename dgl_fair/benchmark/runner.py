@@ -66,6 +66,7 @@ def _in_memory(graph: Graph) -> Graph:
 
 
 def serve(side: str, store: str, options: str, threads: str) -> None:
+    """Take the steps that standard input asks for, and answer each line with one of JSON."""
     answer = partial(print, file=sys.stdout, flush=True)
     torch.set_num_threads(int(threads))
     with redirect_stdout(sys.stderr):

@@ -22,7 +22,7 @@ def now() -> float:
 
 
 def median_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
-    """After one run to warm up."""
+    """The median time of `work`, after one run to warm up."""
     times = []
     for _ in range(repeats + 1):
         start = now()

@@ -14,6 +14,7 @@ Divergence = Callable[[Tensor, Tensor], Tensor]
 
 
 def pot(x: Tensor, y: Tensor, *, epsilon: float, tolerance: float = 1e-4) -> Tensor:
+    """The divergence between two clouds of points, by POT."""
     import ot
 
     def cost(a: Tensor, b: Tensor) -> Tensor:
@@ -28,6 +29,7 @@ def pot(x: Tensor, y: Tensor, *, epsilon: float, tolerance: float = 1e-4) -> Ten
 
 
 def geomloss(x: Tensor, y: Tensor, *, epsilon: float, scaling: float = 0.5) -> Tensor:
+    """The same by GeomLoss."""
     from geomloss import SamplesLoss
 
     # Its cost is half the squared distance.
@@ -36,6 +38,7 @@ def geomloss(x: Tensor, y: Tensor, *, epsilon: float, scaling: float = 0.5) -> T
 
 
 def gradient(divergence: Divergence, x: Tensor, y: Tensor) -> Tensor:
+    """The gradient for the rows of `x`, and below it for those of `y`."""
     x, y = x.detach().requires_grad_(), y.detach().requires_grad_()
     return torch.cat(torch.autograd.grad(divergence(x, y), (x, y)))
 
@@ -43,7 +46,7 @@ def gradient(divergence: Divergence, x: Tensor, y: Tensor) -> Tensor:
 def gradient_errors(
     divergences: dict[str, Divergence], x: Tensor, y: Tensor, epsilon: float
 ) -> dict[str, float]:
-    """Each gradient's distance from POT's converged one in float64, as a share of its length."""
+    """Each gradient's distance from POT's converged one in float64, as a fraction of its length."""
     exact = gradient(partial(pot, epsilon=epsilon, tolerance=1e-7), x.double(), y.double())
     return {
         name: float((gradient(divergence, x, y) - exact).norm() / exact.norm())

@@ -33,7 +33,7 @@ _seeds = click.option("--seeds", type=click.IntRange(1), help="How many seeds to
 _epochs = click.option("--epochs", type=click.IntRange(1), help="Instead of the protocol's.")
 
 
-@click.command()
+@click.command(cls=shared.Command)
 @shared.source
 @shared.reading
 @shared.splitting

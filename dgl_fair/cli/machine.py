@@ -14,7 +14,7 @@ from .inputs import has_source, read
 from .output import announce_compiling, say, show
 
 
-@click.command()
+@click.command(cls=shared.Command)
 @shared.source
 @shared.reading
 @click.option(

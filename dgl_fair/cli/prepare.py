@@ -13,7 +13,7 @@ from .inputs import read
 from .output import say
 
 
-@click.command()
+@click.command(cls=shared.Command)
 @shared.source
 @shared.reading
 @shared.out("The store's folder.")

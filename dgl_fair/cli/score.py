@@ -47,7 +47,7 @@ def _check_scores_path(out: Path, overwrite: bool) -> None:
         )
 
 
-@click.command()
+@click.command(cls=shared.Command)
 @shared.run
 @shared.source
 @shared.only
@@ -62,7 +62,7 @@ def predict(run: Path, device: str, out: Path, overwrite: bool, **flags: Any) ->
     say(f"Wrote {len(predictions):,} predictions to {out}")
 
 
-@click.command()
+@click.command(cls=shared.Command)
 @shared.run
 @shared.source
 @click.option("--node", required=True, metavar="ID", help="The node to explain.")

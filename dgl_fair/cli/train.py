@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .sides import Sides
 
 
-@click.command()
+@click.command(cls=shared.Command)
 @shared.source
 @shared.reading
 @shared.splitting

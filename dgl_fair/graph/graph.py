@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._fork import check_polars_works
 from ..errors import InputError, check_rows
 from ..files import PathLike, atomic_folder
 from .csc import subgraph
@@ -181,6 +182,8 @@ class Graph:
 
     def subgraph(self, rows: NDArray[np.int64]) -> Graph:
         """The graph of these `rows`, which must ascend, and of the edges among them."""
+        if not isinstance(self.features, np.ndarray):
+            check_polars_works("Splitting a table")
         self.verify()
         features = take(self.features, rows, spill=self.mapped)
         if self.schema.similarity is None:

@@ -94,6 +94,10 @@ def test_audit_exits_with_3_on_a_breach(run, tables, tmp_path):
     assert "is not met" in (tmp_path / "bad" / "report.html").read_text()
 
 
+def test_help_groups_the_flags():
+    assert "\nFairness:\n  --method" in cli("train", "--help").stdout
+
+
 def test_explain(run, tables):
     assert "Node 12: predicted" in cli("explain", run, *tables, "--node", 12).stdout
 
