@@ -20,9 +20,14 @@ class _Polars:
     lost = False  #: whether they were running in a process that this one was forked from
 
 
+def polars_works() -> bool:
+    """False in a child that has lost Polars' threads. Any expression of two arguments uses them."""
+    return not _Polars.lost
+
+
 def check_polars_works(purpose: str) -> None:
     """Refuse `purpose`, which needs Polars' threads, in a child that has lost them."""
-    if _Polars.lost:
+    if not polars_works():
         raise InputError(
             f"{purpose} needs Polars, which hangs in a process that was forked after Polars was "
             "used. Start workers with spawn or forkserver, or read no table before the fork."
