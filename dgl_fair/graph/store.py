@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from .._fork import check_polars_works
 from ..errors import InputError
 from ..files import PathLike, check_unused, contents, named_in_errors
 from ..records import read_record, write_record
@@ -73,6 +74,8 @@ def read_store(folder: PathLike) -> dict[str, Any]:
         verify()
     parts: dict[str, Any] = {}
     for path in files:
+        if path.suffix == ".arrow":
+            check_polars_works("Opening this store")
         try:
             parts[path.stem] = _mapped(path)
         except (ValueError, OSError) as error:
