@@ -57,7 +57,7 @@ def drift(profile: dict[str, Any], graph: Graph, columns: Columns, scores: Array
         for row in cells
         if row["shifted"] and row["now"] - row["training"] > _REPLACED
     ]
-    dates = {column["name"] for column in columns or [] if column["kind"] == "date"}
+    dates = {column.name for column in sampled if column.kind == "date"}
     broken = [name for name in dict.fromkeys(replaced) if name not in dates]  # time does move on
     return shifts | {
         "columns": cells,
@@ -75,18 +75,18 @@ def trained_on(profile: dict[str, Any], graph: Graph, columns: Columns) -> float
 
 
 def _column_shift(then: dict[str, Any], column: Sampled, chance: float) -> dict[str, Any]:
-    if column.center is None:
-        means = {"training": None, "now": None}
-        return {
-            "column": column.name,
-            **means,
-            **_index(then, column.values, MODERATE_SHIFT, chance),
-        }
-    found = _shift(then, column.values, MODERATE_SHIFT, chance)
-    means = {
-        key: found[key] + column.center for key in ("training", "now") if found[key] is not None
+    row: dict[str, Any] = {
+        "column": column.name,
+        "kind": column.kind,
+        "training": None,
+        "now": None,
     }
-    return {"column": column.name} | found | means
+    if column.kind == "category":
+        return row | _index(then, column.values, MODERATE_SHIFT, chance)
+    row |= _shift(then, column.values, MODERATE_SHIFT, chance)
+    return row | {
+        key: row[key] + column.center for key in ("training", "now") if row[key] is not None
+    }
 
 
 def _shift(

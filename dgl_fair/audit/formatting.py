@@ -1,6 +1,7 @@
 """How figures are named and written, in the terminal and on the page."""
 
 from collections.abc import Sequence
+from datetime import date, timedelta
 
 HEADLINES = {
     "auroc": "AUROC",
@@ -30,6 +31,13 @@ def span(interval: Sequence[float | None] | None) -> str:
 def number(value: float | None) -> str:
     """A value in a column's own unit, to three digits or to the nearest whole number."""
     return "n/a" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def column_mean(value: float | None, kind: str = "number") -> str:
+    """The mean of a column of this kind. A date's is in days since 1970; a category has none."""
+    if kind == "date" and value is not None:
+        return str(date(1970, 1, 1) + timedelta(value))
+    return "" if kind == "category" else number(value)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from ..graph.schema import FEWEST_PEOPLE
 from . import wording
-from .formatting import number, percent, span
+from .formatting import column_mean, number, percent, span
 from .plots import COLORS, calibration_plot
 
 
@@ -38,4 +38,5 @@ def _template() -> Template:
     loader = PackageLoader("dgl_fair.audit", ".")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     environment.filters.update(percent=percent, span=span, number=number, thousands="{:,}".format)
+    environment.filters.update(column_mean=column_mean)
     return environment.get_template("page.html")

@@ -11,8 +11,8 @@ from .. import __version__
 from ..encoding.plain import Columns, plain_inputs, plain_names
 from ..errors import InputError
 from ..graph.communities import clusters
+from ..graph.features import as_table
 from ..graph.graph import Graph
-from ..graph.scaling import Scaling
 from ..graph.schema import Schema
 from ..options import Options
 from . import diagnosis, metrics
@@ -110,16 +110,14 @@ def audit_scores(
     )
     given = read_scores(graph, scores, only)
     predictions, threshold = given.decide(threshold, options.positive_rate)
-    graph, columns = given.graph, None
-    if graph.schema.features:
-        columns = Scaling.fit(graph.features, graph.schema, graph.target_rows).columns
+    graph = given.graph
     answers = Answers(
         scores=given.scores,
         predictions=predictions,
         threshold=threshold,
         options=options,
         schema=graph.schema,
-        columns=columns,
+        columns=_fitted_columns(graph),
     )
     return Report(measure(graph, answers, thorough=True))
 
@@ -159,6 +157,16 @@ def measure(graph: Graph, answers: Answers, *, thorough: bool) -> dict[str, Any]
         "references": _references(outcomes, answers.references),
         "about": _about(graph, answers),
     }
+
+
+def _fitted_columns(graph: Graph) -> Columns:
+    if not graph.schema.features:
+        return None
+    from ..graph.columns import fit_columns
+
+    rows = np.random.default_rng(0).permutation(graph.target_rows)
+    sample = graph.features[rows[: diagnosis.sample_size(graph.features.shape[1])]]
+    return fit_columns(as_table(sample, graph.schema.features), center=True)
 
 
 def _group_names(schema: Schema) -> list[str]:

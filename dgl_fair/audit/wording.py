@@ -6,7 +6,7 @@ from typing import Any
 from ..choices import CRITERIA
 from ..graph.schema import FEWEST_PEOPLE
 from .diagnosis import GIVES_AWAY
-from .formatting import listed, number, percent, span
+from .formatting import column_mean, listed, percent, span
 from .verdict import NOT_MET, UNLIKE, Verdict
 
 Content = dict[str, Any]
@@ -81,7 +81,7 @@ def alarm(content: Content) -> str:
     who = "everyone" if share == 1 else f"{min(100 * share, 99.9):.1f}% of the nodes"
     against = _EXPECTED_BY[found["by"]].format(percent(found["expected"])) if found["by"] else ""
     return (
-        f"The model gives {who} the same answer, {answer}{', though ' * bool(against)}{against}. "
+        f"The model gives {who} the same answer, {answer!r}{', though ' * bool(against)}{against}. "
         "That is of no use, and it is not fairness."
     )
 
@@ -182,7 +182,8 @@ def _about_drift(content: Content) -> Iterator[str]:
 def _means(row: dict[str, Any], whose: str) -> str:
     if None in (row["training"], row["now"]):
         return ""
-    return f": {whose} mean went from {number(row['training'])} to {number(row['now'])}"
+    then, now = (column_mean(row[key], row.get("kind", "number")) for key in ("training", "now"))
+    return f": {whose} mean went from {then} to {now}"
 
 
 def _about_the_data(content: Content) -> Iterator[str]:

@@ -22,8 +22,7 @@ _BUDGET = ("threshold", "positive_rate", "max_gap", "min_ratio", "criterion", "i
 #: What a saved model settles for itself.
 _ONLY_WITH_SCORES = (
     *_BUDGET,
-    *("label", "sensitive", "cut", "drop", "categorical", "positive", "unlabeled"),
-    *("directed", "similarity", "split_column"),
+    *("label", "sensitive", "cut", "positive", "directed", "similarity", "split_column"),
 )
 
 

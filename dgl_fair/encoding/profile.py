@@ -26,9 +26,10 @@ class Sampled(NamedTuple):
     """One column, on a sample of a graph's targets."""
 
     name: str
+    kind: str  #: as in `Schema.features`
     #: The numbers that are not empty, less `center`; or how many nodes have each category.
     values: Array
-    center: float | None  #: `None` for a column of categories
+    center: float
     #: The share of cells that are `empty`, and of categories that are `unseen`: without an input.
     cells: dict[str, float]
 
@@ -43,8 +44,8 @@ def profile(graph: Graph, encoding: Encoding) -> dict[str, Any]:
         "degrees": histogram(np.diff(graph.indptr)[graph.target_rows]),
         "columns": {column.name: column.cells for column in sampled if column.cells},
         "features": {
-            name: _shares(values) if center is None else histogram(values)
-            for name, values, center, _ in sampled
+            column.name: (_shares if column.kind == "category" else histogram)(column.values)
+            for column in sampled
         },
         "sketch": sketch(graph, encoding.columns),
     }
@@ -82,22 +83,21 @@ def sample_columns(graph: Graph, columns: Columns) -> Iterator[Sampled]:
     if columns is None:
         inputs = plain_inputs(graph, None, rows).T
         for (name, _), values in zip(plain_names(graph, None), inputs, strict=True):
-            yield Sampled(name, values, 0.0, {})
+            yield Sampled(name, "number", values, 0.0, {})
         return
     marked = [c | {"empty": "categories" in c, "fill": np.nan} for c in columns]
     remaining = iter(plain_inputs(graph, marked, rows).T)
     for column in columns:
         if "categories" in column:
-            counts = np.array([next(remaining).sum() for _ in column["categories"]], int)
+            values = np.array([next(remaining).sum() for _ in column["categories"]], int)
             empty = int(next(remaining).sum())
-            cells = {"empty": empty, "unseen": len(rows) - empty - int(counts.sum())}
-            values, center = counts, None
+            cells = {"empty": empty, "unseen": len(rows) - empty - int(values.sum())}
         else:
             values = next(remaining)
-            values, center = values[~np.isnan(values)], column["center"]
+            values = values[~np.isnan(values)]
             cells = {"empty": len(rows) - len(values)}
         shares = {kind: _share(count, len(rows)) for kind, count in cells.items()}
-        yield Sampled(column["name"], values, center, shares)
+        yield Sampled(column["name"], column["kind"], values, column.get("center", 0.0), shares)
 
 
 def _share(count: int, total: int) -> float:

@@ -15,6 +15,8 @@ FEWEST_CLUSTERS = 20
 _RESOLUTION = 8.0
 #: Passes over the edges in each round. The first round moves nodes, and later ones whole clusters.
 _PASSES = (4, 2, 1)
+#: A graph with more edges than this gets a pass less, and each looks at so many of a node's links.
+_MANY_EDGES, _FEWER_PASSES, _SAMPLED_LINKS = 10_000_000, (3, 2, 1), 24
 
 
 def clusters(indptr: Array, indices: Array) -> NDArray[np.int32]:
@@ -47,10 +49,13 @@ def communities(indptr: Array, indices: Array) -> NDArray[np.int32]:
     if not len(indices):
         return assigned
     largest = max(num_nodes // FEWEST_CLUSTERS, 1)
-    for passes in _PASSES:
+    rounds, most_links = (
+        (_FEWER_PASSES, _SAMPLED_LINKS) if len(indices) > _MANY_EDGES else (_PASSES, num_nodes)
+    )
+    for passes in rounds:
         members = np.argsort(assigned, kind="stable")
         starts = np.append(0, np.bincount(assigned).cumsum())
-        _move_units(indptr, indices, members, starts, assigned, largest, passes)
+        _move_units(indptr, indices, members, starts, assigned, largest, passes, most_links)
         numbers = (np.bincount(assigned) > 0).cumsum(dtype=np.int32) - 1
         assigned = numbers[assigned]
     return assigned
@@ -65,6 +70,7 @@ def _move_units(
     assigned: Array,
     largest: int,
     passes: int,
+    most_links: int,
 ) -> None:
     """Move each unit to the neighbouring cluster that gains most modularity, in place.
 
@@ -78,22 +84,27 @@ def _move_units(
     degrees = unit_degrees.copy()
     links = np.zeros(num_units, np.int32)  # from the unit in hand to each cluster
     linked = np.empty(num_units + 1, np.int32)  # the clusters at which `links` is not zero
-    for _ in range(passes):
+    around = np.empty(most_links, np.int32)
+    for turn in range(passes):
         for unit in range(num_units):
             nodes = members[starts[unit] : starts[unit + 1]]
-            home, count = assigned[nodes[0]], 0
+            home, count, looked_at = assigned[nodes[0]], 0, 0
             sizes[home] -= len(nodes)
             degrees[home] -= unit_degrees[unit]
             for node in nodes:
                 assigned[node] = -1  # links within the unit count for no cluster
             for node in nodes:
-                for edge in range(indptr[node], indptr[node + 1]):
-                    other = assigned[indices[edge]]
+                stride = (indptr[node + 1] - indptr[node] - 1) // most_links + 1 or 1
+                sampled = indices[indptr[node] + turn % stride : indptr[node + 1] : stride]
+                looked_at += len(sampled)
+                for place, source in enumerate(sampled):  # apart, so that the cache misses overlap
+                    around[place] = assigned[source]
+                for other in around[: len(sampled)]:
                     if other >= 0:
                         linked[count] = other
                         count += links[other] == 0
                         links[other] += 1
-            by_chance = _RESOLUTION * unit_degrees[unit] / len(indices)
+            by_chance = _RESOLUTION * looked_at / len(indices)
             best, most = home, links[home] - by_chance * degrees[home]
             for other in linked[:count]:
                 if links[other] > most:

@@ -75,6 +75,7 @@ def test_bad_scores_are_refused(scores, options, message):
         audit_scores(GRAPH, scores, **options)
 
 
+@pytest.mark.filterwarnings("ignore::dgl_fair.DataWarning")
 def test_the_inputs_that_matter_most_and_one_that_gives_the_group_away(tmp_path):
     graph = read(TABLE.with_columns(is_male=pl.col("group") == "M"), LINKS)
     scores = 2 * TABLE["income"].log().to_numpy() / 0.6 + TABLE["tenure"].to_numpy()

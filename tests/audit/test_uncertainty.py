@@ -121,7 +121,11 @@ def test_a_group_without_nodes_does_not_hide_the_others():
     ).all()
 
 
-def test_planted_communities_are_found_in_any_order_of_nodes():
+@pytest.mark.parametrize("as_if_huge", [False, True])
+def test_planted_communities_are_found_in_any_order_of_nodes(as_if_huge, monkeypatch):
+    if as_if_huge:
+        monkeypatch.setattr("dgl_fair.graph.communities._MANY_EDGES", 0)
+        monkeypatch.setattr("dgl_fair.graph.communities._SAMPLED_LINKS", 10)
     random = np.random.default_rng(0)
     place = random.permutation(NODES)
     ends = [place[end] for end in in_communities(random, 100)[2]]
