@@ -25,6 +25,10 @@ class Index:
                 return
         self._names = pl.Enum(ids.cast(pl.String))  # a hash table that is built only once
 
+    def has_blanks(self) -> bool:
+        """Whether some id has a blank in it."""
+        return not self.numeric and self.ids.cast(pl.String).str.contains(" ", literal=True).any()
+
     def __call__(self, cells: pl.Series) -> NDArray[np.int32]:
         if self.numeric:
             numbers = cells.cast(pl.Int64, strict=False) if not cells.dtype.is_float() else None

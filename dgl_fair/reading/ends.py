@@ -12,8 +12,8 @@ from ..errors import InputError
 from ..graph.ids import Index, whole_numbers
 from .layout import POSITION, Expected, counts_from_zero, is_marked, is_number, is_unnamed
 from .notes import Notes
-from .tables import MARKED, Chunk
-from .text import Line
+from .tables import Chunk
+from .text import MARKED, PROSE, Line
 
 # Matched against a name's letters and digits, so `source_id`, `:START_ID` and `~from` are here.
 # A bare `start` or `end` is not, since those are as often times.
@@ -40,7 +40,7 @@ class ExpectedEdges(Expected):
     _shapes: set[str] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.whole_numbers = self.index.numeric
+        self.whole_numbers, self.cells_have_blanks = self.index.numeric, self.index.has_blanks()
         self._shapes = set(map(_shape, self.index.ids.head(_SAMPLE).cast(pl.String)))
 
     def has_names(self, cells: list[str]) -> bool:
@@ -54,8 +54,9 @@ class ExpectedEdges(Expected):
         for first_two in (line.cells[:2], by_any_separator[:2]):
             if len(first_two) == 2 and self._known(*first_two).all():
                 return True
-        is_prose = re.match(r"[#%]+(\s|$)", line.cells[0])
-        return len(line.cells) == width and not is_prose and self._known(*line.cells).sum() > 1
+        if len(line.cells) != width or re.match(PROSE, line.cells[0]):
+            return False
+        return bool(self._known(*line.cells).any())
 
     def is_header(self, cells: list[str]) -> bool:
         """An edge to absent nodes is no header: its cells are numbers, or are spelt as ids are."""

@@ -16,7 +16,6 @@ from .layout import Expected, is_unnamed
 from .notes import Notes
 from .sources import INDEX
 from .tables import read_chunks
-from .text import SEPARATORS
 
 _FEWEST_ROWS = 20  # in a shorter table, a feature's values may all differ by chance
 _SAMPLE = 1000
@@ -100,9 +99,9 @@ def read_id_list(source: Any, ids: Any, name: str | None) -> pl.Series:
         ids: The graph's, which tell a first id from a header.
     """
     index, notes, names = Index(pl.Series(ids)), Notes(), [name or "id", "id"]
-    has_blanks = not index.numeric and index.ids.cast(pl.String).str.contains(" ").any()
-    separators = SEPARATORS.strip(" ") if has_blanks else SEPARATORS
-    expected = _ExpectedIds("id", spellings=names, separators=separators, index=index)
+    expected = _ExpectedIds(
+        "id", spellings=names, cells_have_blanks=index.has_blanks(), index=index
+    )
     table = pl.concat(read_chunks(source, expected, notes))
     column = next((column for column in names if column in table.columns), table.columns[0])
     if column not in names and table.width > 1:

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .text import MARKS, SEPARATORS, Line
+from .text import MARKED, Line, likely_rows
 
 #: A column of a table without a header, counted from 1.
 POSITION = re.compile(r"column (\d+)")
 #: A later column with an earlier one's name, as Polars calls it.
 REPEAT = re.compile(r"(.+)_duplicated_\d+", re.DOTALL)
+_TELLING_LINES = 20  # the last of the head, which no title is among
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
@@ -22,7 +23,7 @@ class Expected:
     what: str  #: such as "node", for messages
     names: Sequence[str] = ()  #: columns that the header has
     spellings: Sequence[str] = ()  #: names that a column takes if only its letter case differs
-    separators: str = SEPARATORS
+    cells_have_blanks: bool = False  #: as ids may, so that only quoted cells can end at a blank
     whole_numbers: bool = False  #: whether a column of whole numbers may be read as such
 
     def has_names(self, cells: list[str]) -> bool:
@@ -57,35 +58,35 @@ class Layout(NamedTuple):
 def find_layout(head: list[Line], expected: Expected) -> Layout:
     """The layout of a file that begins with the lines `head`."""
     lines = [line for line in head if any(line.cells)]
-    unmarked = [line for line in lines if not is_marked(line)]
-    widths = Counter(len(line.cells) for line in reversed(unmarked or lines))
+    likely = [lines[place] for place in likely_rows([line.text for line in lines])]
+    widths = Counter(len(line.cells) for line in (likely or lines)[::-1][:_TELLING_LINES])
     width = widths.most_common(1)[0][0] if lines else 0
 
-    def with_header(place: int, cells: list[str]) -> Layout:
-        names = _header(cells, [line for line in lines[place + 1 :] if not is_marked(line)])
-        return Layout(lines[place].number + 1, distinct(names), True, lines[:place])
+    def starting_at(first: Line, header: list[str] | None) -> Layout:
+        above = [line for line in lines if line.number < first.number]
+        if header is None:
+            return Layout(first.number, [f"column {n + 1}" for n in range(width)], False, above)
+        names = _header(header, [line for line in likely if line.number > first.number])
+        return Layout(first.number + 1, distinct(names), True, above)
 
-    def without_header(place: int) -> Layout:
-        names = [f"column {number + 1}" for number in range(width)]
-        return Layout(lines[place].number, names, False, lines[:place])
-
-    for place, line in enumerate(lines):
-        if not is_marked(line) and expected.has_names(line.cells):
-            return with_header(place, line.cells)
-        for cells in (line.cells, _without_mark(line)) if is_marked(line) else ():
-            if len(cells) == width and expected.has_names(cells):  # as NumPy writes a header
-                return with_header(place, cells)
+    # A line with the expected names is the header, whatever stands above it, unless a row does.
+    for line in lines:
+        forms = [line.cells]
+        if is_marked(line):  # NumPy writes its header as a comment
+            forms = [cells for cells in (line.cells, _without_mark(line)) if len(cells) == width]
+        for cells in filter(expected.has_names, forms):
+            return starting_at(line, cells)
         if expected.is_row(line, width):
             break
-    for place, line in enumerate(lines):
+    # Otherwise the table starts at the first line that is a row, or about as wide as the rows.
+    for line in lines:
         if expected.is_row(line, width):
-            return without_header(place)
-        filled = sum(map(bool, line.cells))
-        if not is_marked(line) and len(line.cells) >= width - 1 and filled >= min(width, 2):
-            is_header = expected.is_header(line.cells)
-            return with_header(place, line.cells) if is_header else without_header(place)
-    if unmarked:
-        return with_header(lines.index(unmarked[0]), unmarked[0].cells)
+            return starting_at(line, None)
+        is_filled = width == 1 or any(line.cells[1:])
+        if len(line.cells) >= width - 1 and is_filled and line in likely:
+            return starting_at(line, line.cells if expected.is_header(line.cells) else None)
+    if likely:
+        return starting_at(likely[0], likely[0].cells)
     return Layout(len(head) + 1, [], False, lines)
 
 
@@ -106,7 +107,7 @@ def is_unnamed(name: str) -> bool:
 
 def is_marked(line: Line) -> bool:
     """Whether a line starts like a comment, or is the fence around text copied from Markdown."""
-    return line.cells[0].startswith((*MARKS, "```"))
+    return re.match(MARKED, line.cells[0]) is not None
 
 
 def is_number(cell: str) -> bool:

@@ -13,7 +13,8 @@ from ..errors import InputError
 from .ends import ExpectedEdges, find_ends
 from .notes import Notes
 from .sources import describe, is_path, list_parts
-from .tables import MARKED, PROSE, Chunk, Mask, read_rows
+from .tables import Chunk, Mask, read_rows
+from .text import MARKED, PROSE
 
 Ends = tuple[NDArray[np.int32], NDArray[np.int32]]
 
@@ -72,7 +73,7 @@ class LinkReader:
     def _count_absent(self, chunk: Chunk, names: tuple[str, str]) -> None:
         """Of rows that are no edge between known nodes, all but empty lines and comments."""
         if chunk.is_text:
-            chunk = chunk.without_blanks(self._comments(chunk), self.notes)
+            chunk = chunk.without_blanks(self._comments(chunk, names), self.notes)
             if chunk.widths is not None:
                 chunk.refuse_uneven(chunk.widths <= max(map(chunk.table.columns.index, names)))
         if len(chunk.table) and not self._absent:
@@ -82,13 +83,14 @@ class LinkReader:
             self._first_absent = f"{chunk.place(0)} names {named}"
         self._absent += len(chunk.table)
 
-    def _comments(self, chunk: Chunk) -> Mask:
-        """Where ids start with a mark, a line that does so is an edge unless a blank follows."""
+    def _comments(self, chunk: Chunk, names: tuple[str, str]) -> Mask:
+        """Prose, and edges that a mark has put out of use. `#N/A,7` is an edge to no node."""
         marked = chunk.starts(MARKED)
-        ids = self.expected.index.ids
-        if marked.any() and ids.cast(pl.String).str.contains(MARKED).any():
-            return chunk.starts(PROSE) | (marked & chunk.uneven())
-        return marked
+        if not marked.any():
+            return marked
+        bare = chunk.table.with_columns(pl.first().str.strip_chars_start("#% "))
+        sources, targets = (self.expected.index(bare[name]) for name in names)
+        return chunk.starts(PROSE) | (marked & (chunk.uneven() | ((sources >= 0) & (targets >= 0))))
 
     def _report_absent(self) -> None:
         found = (

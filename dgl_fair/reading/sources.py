@@ -81,6 +81,7 @@ def _from_pandas(cells: Any, pandas: Any) -> pl.Series:
             return pl.Series(cells.rename(None))
         except (TypeError, ValueError, OverflowError):
             pass
+    cells = cells.cat.rename_categories(str) if cells.dtype == "category" else cells
     texts = [None if empty else str(cell) for cell, empty in zip(cells, cells.isna(), strict=True)]
     return pl.Series(texts, dtype=pl.String)
 

@@ -19,13 +19,11 @@ from ..graph.schema import MAX_COLUMNS
 from .layout import Expected, Layout, counts_from_zero, find_layout, is_marked, is_unnamed
 from .notes import Notes
 from .sources import as_polars, describe, is_path, list_parts
-from .text import FORMATS, HEAD_LINES, Line, Rows, TextFile
+from .text import FORMATS, HEAD_LINES, MARKED, PROSE, Line, Rows, TextFile
 
 __all__ = ["Chunk", "Expected", "explained", "read_chunks", "read_rows"]
 
 Mask = NDArray[np.bool_]
-#: The first cell of a line that may be a comment, and of one that is a comment and no id.
-MARKED, PROSE = r"^\s*([#%]|```)", r"^\s*([#%]+(\s|$)|```)"
 _PARQUET_CELLS = 1 << 24  # of a chunk
 _OTHER_FORMATS = {
     ".graphml": "GraphML",
@@ -149,7 +147,8 @@ def read_rows(source: Any, where: str, expected: Expected, notes: Notes) -> Iter
         if suffix in (".parquet", ".pq"):
             yield from _parquet(path)
             return
-        file = _Sheet(path) if suffix == ".xlsx" else TextFile(path, expected.separators)
+        blanks = expected.cells_have_blanks
+        file = _Sheet(path) if suffix == ".xlsx" else TextFile(path, cells_have_blanks=blanks)
         layout = find_layout(file.head, expected)
         _check(layout, file.head, where, expected)
         for line in layout.skipped:

@@ -27,9 +27,11 @@ from ..errors import InputError
 from ..graph.schema import MAX_LINE
 
 FORMATS = "dgl-fair reads tables: delimited text such as CSV (gzipped or not), Parquet and xlsx."
-SEPARATORS = ",;\t| "
-#: What a comment starts with. So may an id, so a mark alone does not make a comment.
-MARKS = ("#", "%")
+_SEPARATORS = [",", ";", "\t", "|"]
+#: How a comment or a Markdown fence starts. So may an id, or a cell such as `#N/A`.
+MARKED = r"^\s*([#%]|```)"
+#: How a line starts that is a comment, unless ids show otherwise: the mark stands apart.
+PROSE = r"^\s*([#%]+(\s|$)|```)"
 HEAD_LINES = 50  #: lines that tell where a table starts, not counting leading comments
 _BLOCK = 1 << 23  # characters: few enough that the allocator uses a block's pages again
 _SNIFFED = 1 << 25  # bytes from which the encoding is told
@@ -55,7 +57,7 @@ class Rows(NamedTuple):
 class TextFile:
     """A file of delimited text. `head` is its first lines, and `rows` reads it once."""
 
-    def __init__(self, path: Path, separators: str = SEPARATORS) -> None:
+    def __init__(self, path: Path, *, cells_have_blanks: bool) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         self._path, self._blocks = path, _blocks(path)
         self._first_block = next(self._blocks, "")
@@ -64,7 +66,7 @@ class TextFile:
             raise _too_long(path)
         if lines and lines[0].lstrip().startswith(("<?xml", "<graphml", "<gexf")):
             raise InputError(f"{path} is XML, such as GraphML or GEXF. {FORMATS}")
-        self._separator = _separator(lines, separators)
+        self._separator = _separator(lines, cells_have_blanks)
         self.head = [
             Line(number, line, [cell.strip() for cell in next(self._reader([self._even(line)]))])
             for number, line in enumerate(lines, 1)
@@ -152,22 +154,32 @@ class TextFile:
         )
 
 
+def likely_rows(lines: list[str]) -> list[int]:
+    """The places of those of a file's first lines that are neither empty nor likely comments.
+
+    Where the last of them starts with a mark, ids may start so, and such lines count.
+    """
+    places = [n for n, line in enumerate(lines) if line.strip() and not re.match(PROSE, line)]
+    if places and re.match(MARKED, lines[places[-1]]):
+        return places
+    return [place for place in places if not re.match(MARKED, lines[place])]
+
+
 def _first_lines(block: str) -> list[str]:
     most, lines, unmarked = 20 * HEAD_LINES, list[str](), 0
     for line in block.split("\n", most)[:most]:
         lines.append(line)
-        unmarked += not line.startswith(MARKS)
+        unmarked += not re.match(MARKED, line)
         if unmarked == HEAD_LINES:
             break
     return lines
 
 
-def _separator(lines: list[str], separators: str) -> str:
-    filled = [line.strip(" ") for line in lines if line.strip()]
-    sample = [line for line in filled if not line.startswith(MARKS)]
-    if len(sample) < 2:  # the marks may be part of ids
-        sample = [line for line in filled if not re.match(r"[#%]+(\s|$)", line)] or filled
-    dialect = Detector().detect("\n".join(sample[-20:]), delimiters=list(separators))
+def _separator(lines: list[str], cells_have_blanks: bool) -> str:
+    sample = [lines[place].strip(" ") for place in likely_rows(lines)] or lines
+    text = "\n".join(sample[-20:])
+    blank = [] if cells_have_blanks and '"' not in text else [" "]
+    dialect = Detector().detect(text, delimiters=_SEPARATORS + blank)
     return (dialect and dialect.delimiter) or ","
 
 

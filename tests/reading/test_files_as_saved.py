@@ -11,6 +11,10 @@ from tests.helpers import frames, read
 
 PEOPLE, LINKS = frames()
 CLEAN = read(PEOPLE, LINKS)
+# Only a title or a comment that is skipped may give a warning.
+pytestmark = pytest.mark.filterwarnings(
+    "error::dgl_fair.errors.DataWarning", "ignore:.* skipped 1 (title|comment) line"
+)
 
 
 def changed(**columns):

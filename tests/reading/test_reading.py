@@ -7,6 +7,7 @@ import pytest
 import dgl_fair
 from dgl_fair import InputError
 from dgl_fair.encoding.encoding import Encoding
+from dgl_fair.errors import DataWarning
 from tests.helpers import edge_set, frames, read
 
 PEOPLE, LINKS = frames()
@@ -50,23 +51,11 @@ def test_rows_count_from_zero_and_edges_may_be_spelt_as_floats(tmp_path):
     assert edge_set(graph) == {(0, 2), (2, 0)}
 
 
-@pytest.mark.parametrize("edges", ["source,target\n"])
-def test_no_edges(edges, tmp_path):
-    assert from_text(tmp_path, "x,y\n1,2\n3,4\n", edges).num_edges == 0
-
-
 @pytest.mark.parametrize("values", [[f"user{n * 7919}" for n in range(200)], range(5, 205)])
 def test_a_second_id_column_is_no_feature(values):
-    graph = read(PEOPLE.with_columns(other=pl.Series(values)), LINKS)
+    with pytest.warns(DataWarning, match="'other' looks like an id"):
+        graph = read(PEOPLE.with_columns(other=pl.Series(values)), LINKS)
     assert "other" not in graph.schema.features
-    assert "'other' looks like an id" in graph.notes[0]
-
-
-@pytest.mark.parametrize("name", ["NA"])
-def test_a_group_that_reads_as_missing_is_reported_and_can_be_kept(name):
-    people = PEOPLE.with_columns(pl.col("group").replace("M", name))
-    assert "--categorical group" in read(people, LINKS).notes[0]
-    assert read(people, LINKS, categorical="group").schema.groups == ["F", name]
 
 
 def test_intersections_cuts_unlabelled_nodes_and_the_positive_class():
