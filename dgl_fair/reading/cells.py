@@ -20,10 +20,10 @@ from .numbers import (
 )
 
 #: What a spreadsheet leaves where a formula failed. Like `MISSING`, in lower case.
-FORMULA_ERRORS = ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"]
+_FORMULA_ERRORS = ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"]
 MISSING = [
     *["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil"],
-    *["\\n", "?", "-", "--", ".", *FORMULA_ERRORS],
+    *["\\n", "?", "-", "--", ".", *_FORMULA_ERRORS],
 ]
 BOOLEANS = dict.fromkeys(["true", "yes", "t", "y"], True) | dict.fromkeys(
     ["false", "no", "f", "n"], False
@@ -93,7 +93,10 @@ def tidy(cells: pl.Series, *, literal: bool = False) -> pl.Series:
 
 def kind_of_text(cells: pl.Series) -> str:
     """The kind that most cells of a text column have. `parse` then refuses the others."""
-    present = tidy(cells.gather_every(max(len(cells) // _SAMPLE, 1))).drop_nulls()
+    sample = cells.gather_every(max(len(cells) // _SAMPLE, 1))
+    if (plain := plain_numbers(sample)) is not None and plain.count() > len(sample) / 2:
+        return "number"
+    present = tidy(sample).drop_nulls()
     if len(present) < min(len(cells), _SAMPLE) / 10:  # a column that is nearly empty
         present = tidy(cells).drop_nulls().head(_SAMPLE)
     if present.is_empty():
@@ -105,9 +108,7 @@ def kind_of_text(cells: pl.Series) -> str:
         return "category"
     if are_dates(present):
         return "date"
-    numbers = present.cast(pl.Float64, strict=False).count()
-    if numbers <= len(present) / 2:
-        numbers = max(read_numbers(present, mark).count() for mark in DECIMAL_MARKS)
+    numbers = max(read_numbers(present, mark).count() for mark in DECIMAL_MARKS)
     return "number" if numbers > len(present) / 2 else "category"
 
 
@@ -160,6 +161,14 @@ def plain_numbers(cells: pl.Series) -> pl.Series | None:
         if tidy(failed.head(100)).count() or tidy(failed).count():
             return None
     return numbers
+
+
+def formula_errors(cells: pl.Series, values: pl.Series) -> list[str]:
+    """Those of `cells` that are like `#DIV/0!`, and so are null among their `values`."""
+    if cells.dtype != pl.String or values.null_count() == cells.null_count():
+        return []
+    lost = cells.filter(values.is_null())
+    return lost.filter(lost.str.to_lowercase().is_in(_FORMULA_ERRORS)).to_list()
 
 
 def _finite(cells: pl.Series) -> pl.Series:

@@ -136,11 +136,11 @@ def _by_content(chunk: Chunk, names: list[str], index: Index) -> tuple[str, str]
     others = [n for n in (names if chunk.has_header else candidates) if n not in ends]
     if len(ends) == 2 and not any(_is_doubtful(sample, end, others, index) for end in ends):
         return ends[0], ends[1]
-    found = f"{_some(candidates)} hold node ids" if candidates else "none holds node ids"
+    found = f"Node ids are in {_some(candidates)}" if candidates else "None holds node ids"
     hint = "" if index.ids.name else " Without --id, a node's id is its row number from 0."
     raise InputError(
-        f"Cannot tell which columns of {chunk.where} are the ends of the edges: of "
-        f"{_some(names)}, {found}. {_FLAGS}{hint}"
+        f"Cannot tell which columns of {chunk.where} are the ends of the edges. {found}. "
+        f"{_FLAGS}{hint}"
     )
 
 

@@ -8,9 +8,9 @@ import polars as pl
 from ..errors import InputError
 from ..graph.columns import kind_of
 from ..graph.schema import MAX_COLUMNS, Schema
-from .cells import FORMULA_ERRORS, Parsed, kind_of_text, parse_each_way, tidy
+from .cells import Parsed, formula_errors, kind_of_text, parse_each_way, tidy
 from .ids import looks_like_ids, numbers_the_rows
-from .layout import REPEAT, is_unnamed
+from .layout import is_unnamed, original_name
 from .notes import Notes
 from .sources import INDEX
 from .vectors import is_list, is_written_list, spread
@@ -22,15 +22,15 @@ def infer_features(
     """The columns that are not `taken`, each in the kind that it has, and the lists' lengths."""
     columns, vectors = list[Parsed](), {}
     for place, cells in enumerate(table, 1):
-        name, repeat = cells.name, REPEAT.fullmatch(cells.name)
-        if name in taken or (repeat and repeat[1] in taken):
+        name, original = cells.name, original_name(cells.name)
+        if name in taken or original in taken:
             continue
         if name in schema.categorical:
             columns.append(_literal(cells))
         elif is_unnamed(name):
             _note_unnamed(cells, place, notes)
-        elif repeat and repeat[1] in table.columns and cells.equals(table[repeat[1]]):
-            notes.add(f"Column {repeat[1]!r} is there twice, and is read once.")
+        elif original != name and original in table and cells.equals(table[original]):
+            notes.add(f"Column {original!r} is there twice, and is read once.")
         elif (kind := _kind(cells)) == "list":
             places = spread(cells)
             vectors[name] = len(places)
@@ -66,17 +66,6 @@ def feature_sources(schema: Schema) -> list[str]:
     return list(dict.fromkeys(places.get(name, name) for name in schema.features))
 
 
-def note_formula_errors(cells: pl.Series, notes: Notes) -> None:
-    """Report cells such as `#DIV/0!`, which are read as empty."""
-    marked = cells.filter(cells.str.starts_with("#"))
-    if len(errors := marked.filter(marked.str.to_lowercase().is_in(FORMULA_ERRORS))):
-        notes.add(
-            f"Column {cells.name!r} has a spreadsheet's error, such as {errors[0]}, in "
-            f"{len(errors):,} of its cells. They count as empty.",
-            warn=True,
-        )
-
-
 def _kind(cells: pl.Series) -> str:
     if is_list(cells):
         return "list"
@@ -88,9 +77,12 @@ def _kind(cells: pl.Series) -> str:
 
 def _parsed(cells: pl.Series, kind: str, notes: Notes) -> Parsed:
     parsed = parse_each_way(cells, kind)
-    values = next(iter(parsed.readings.values()))
-    if cells.dtype == pl.String and values.null_count() > cells.null_count():
-        note_formula_errors(cells, notes)
+    if errors := formula_errors(cells, next(iter(parsed.readings.values()))):
+        notes.add(
+            f"Column {cells.name!r} has a spreadsheet's error, such as {errors[0]}, in "
+            f"{len(errors):,} of its cells. They count as empty.",
+            warn=True,
+        )
     return parsed
 
 

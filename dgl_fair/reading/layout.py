@@ -10,8 +10,6 @@ from .text import MARKED, Line, likely_rows
 
 #: A column of a table without a header, counted from 1.
 POSITION = re.compile(r"column (\d+)")
-#: A later column with an earlier one's name, as Polars calls it.
-REPEAT = re.compile(r"(.+)_duplicated_\d+", re.DOTALL)
 _TELLING_LINES = 20  # the last of the head, which no title is among
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
@@ -24,7 +22,7 @@ class Expected:
     names: Sequence[str] = ()  #: columns that the header has
     spellings: Sequence[str] = ()  #: names that a column takes if only its letter case differs
     cells_have_blanks: bool = False  #: as ids may, so that only quoted cells can end at a blank
-    whole_numbers: bool = False  #: whether a column of whole numbers may be read as such
+    whole_numbers: bool = False  #: whether a table of only whole numbers may be read as such
 
     def has_names(self, cells: list[str]) -> bool:
         """Whether a line is surely the header."""
@@ -98,6 +96,11 @@ def distinct(names: Iterable[str]) -> list[str]:
         found.append(f"{name}_duplicated_{seen[name] - 1}" if seen[name] else name)
         seen[name] += 1
     return found
+
+
+def original_name(name: str) -> str:
+    """The name that a column had before `distinct` told it from an earlier one."""
+    return re.sub(r"_duplicated_\d+$", "", name)
 
 
 def is_unnamed(name: str) -> bool:

@@ -12,19 +12,21 @@ from ..errors import InputError, suggest
 from ..graph.columns import kind_of
 from ..graph.frames import bounded
 from ..graph.schema import Schema
-from .cells import parse_each_way, plain_numbers
+from .cells import formula_errors, parse_each_way, plain_numbers
 from .features import feature_sources, infer_features, saved_features
 from .groups import combine, note_copies, read_attributes
 from .ids import read_ids, rival_ids
 from .keywords import Request
 from .labels import read_labels
-from .layout import REPEAT, Expected, is_number
+from .layout import Expected, is_number, original_name
 from .notes import Notes
 from .sources import describe
 from .splits import read_split
 from .styles import settle_styles
 from .tables import read_chunks
 from .values import Codes
+
+_PATTERN_TO_POLARS = re.compile(r"\*|\^.*\$")
 
 
 class Nodes(NamedTuple):
@@ -49,7 +51,9 @@ def read_nodes(source: Any, request: Request, notes: Notes) -> Nodes:
         ids, rivals = read_ids(table[schema.id], describe(source, "node")), {}
     else:
         ids = pl.Series("", np.arange(len(table)))
-        rivals = rival_ids(c for c in table if c.name not in {*taken, *schema.features})
+        rivals = rival_ids(
+            c for c in table if c.name not in taken and c.name not in schema.features
+        )
 
     roles = None
     if request.split_column or not request.saved:
@@ -100,14 +104,15 @@ def _load(source: Any, request: Request, notes: Notes) -> tuple[pl.DataFrame, di
 
     def compact(chunk: pl.DataFrame) -> pl.DataFrame:
         """Numbers take half the memory of their text, which counts in a table of many chunks."""
+        columns = []
         for cells in chunk:
-            original = (repeat := REPEAT.fullmatch(cells.name)) and repeat[1]
-            if not as_text & {cells.name, original}:
-                numbers = plain_numbers(cells)
-                if numbers is not None and not _has_formula_errors(cells, numbers):
-                    chunk = chunk.with_columns(numbers)
-                    shown.update({cells.name: "."} if numbers.dtype.is_float() else {})
-        return chunk
+            numbers = None if original_name(cells.name) in as_text else plain_numbers(cells)
+            if numbers is None or formula_errors(cells, numbers):  # these are yet to be reported
+                columns.append(cells)
+            else:
+                columns.append(numbers)
+                shown.update({cells.name: "."} if numbers.dtype.is_float() else {})
+        return pl.DataFrame(columns)
 
     parts = [first] if second is None else bounded(map(compact, chain([first, second], chunks)))
     table = pl.concat(parts, how="vertical_relaxed", rechunk=False)
@@ -115,14 +120,12 @@ def _load(source: Any, request: Request, notes: Notes) -> tuple[pl.DataFrame, di
     return table, {name: mark for name, mark in shown.items() if table[name].dtype.is_float()}
 
 
-def _has_formula_errors(cells: pl.Series, numbers: pl.Series) -> bool:
-    """Such a chunk stays text, so that they can be reported."""
-    return numbers.null_count() > cells.null_count() and cells.str.ends_with("!").any()
-
-
 def _check_columns(table: pl.DataFrame, needed: list[str], where: str) -> None:
+    columns = set(table.columns)
+    for name in filter(_PATTERN_TO_POLARS.fullmatch, table.columns):
+        raise InputError(f"The name of column {name!r} in {where} reads as a pattern. Rename it.")
     for name in needed:
-        if name not in table.columns:
+        if name not in columns:
             like_a_row = table.columns[:1] == ["column 1"] or any(map(is_number, table.columns))
             hint = " If it has no header, name its columns by position: 'column 1', 'column 2'."
             raise InputError(
@@ -136,9 +139,9 @@ def _check_rows(table: pl.DataFrame, roles: list[str], where: str) -> None:
     last = table.row(-1)
     if None in last and re.fullmatch(r"(?i)\s*(grand )?(totals?|sum):?\s*", str(last[0])):
         raise InputError(f"The last row of {where} is a {last[0]!r}, not a node. Remove it.")
-    for repeat in filter(None, map(REPEAT.fullmatch, table.columns)):
-        name = repeat[1]
-        if name in roles and name in table.columns and not table[name].equals(table[repeat[0]]):
+    for cells in table:
+        name = original_name(cells.name)
+        if name != cells.name and name in roles and name in table and not cells.equals(table[name]):
             raise InputError(f"{where} has two different columns named {name!r}. Rename one.")
 
 

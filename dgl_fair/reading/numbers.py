@@ -4,8 +4,8 @@ import polars as pl
 
 DECIMAL_MARKS = (".", ",")
 #: A number whose point can only be a decimal point, unlike that of `86.792`.
-CLEAR_POINT = r"^[-+]?(\d*\.(\d{1,2}|\d{4,})|(0?|\d{4,})\.\d+)$|\.\d*[eE]"
-LEADING_ZERO = r"^0\d+$"
+CLEAR_POINT = r"(?-u)^[-+]?(\d*\.(\d{1,2}|\d{4,})|(0?|\d{4,})\.\d+)$|\.\d*[eE]"
+LEADING_ZERO = r"^0[0-9]+$"
 
 
 def read_numbers(text: pl.Series, mark: str) -> pl.Series:

@@ -67,10 +67,8 @@ def as_polars(source: Any, what: str) -> pl.DataFrame:
     elif index.dtype.kind in "iu" and not index.equals(pandas.RangeIndex(len(index))):
         columns.append((INDEX, index.to_series()))
     names = distinct(name for name, _ in columns)
-    return pl.DataFrame(
-        _from_pandas(cells, pandas).alias(name)
-        for name, (_, cells) in zip(names, columns, strict=True)
-    )
+    converted = [_from_pandas(cells, pandas) for _, cells in columns]
+    return pl.DataFrame(dict(zip(names, converted, strict=True)))
 
 
 def _from_pandas(cells: Any, pandas: Any) -> pl.Series:

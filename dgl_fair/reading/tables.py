@@ -19,7 +19,7 @@ from ..graph.schema import MAX_COLUMNS
 from .layout import Expected, Layout, counts_from_zero, find_layout, is_marked, is_unnamed
 from .notes import Notes
 from .sources import as_polars, describe, is_path, list_parts
-from .text import FORMATS, HEAD_LINES, MARKED, PROSE, Line, Rows, TextFile
+from .text import FORMATS, HEAD_LINES, MARKED, Line, Rows, TextFile
 
 __all__ = ["Chunk", "Expected", "explained", "read_chunks", "read_rows"]
 
@@ -129,7 +129,7 @@ def read_chunks(
             columns = columns or table.columns
             if odd := set(columns) ^ set(table.columns):
                 raise InputError(f"{part} differs from the parts before it in {sorted(odd)}.")
-            yield table if table.columns == columns else pl.DataFrame(table[n] for n in columns)
+            yield table if table.columns == columns else pl.DataFrame([table[n] for n in columns])
     if notes is None:
         own.finish()
 
@@ -223,11 +223,11 @@ def _typed(table: pl.DataFrame, where: str, start: int) -> Chunk:
 def _even_rows(chunk: Chunk, notes: Notes) -> Chunk:
     """A line of the table's width is a row even if it starts with a mark, as `#12` or `#N/A` does.
 
-    The exception is a mark and a blank, unless most rows start so.
+    The exception is a first cell like `# some words`, unless most rows start so.
     """
     if chunk.widths is None and not chunk.starts(rf"{MARKED}|^\s*$").any():
         return chunk
-    uneven, prose = chunk.uneven(), chunk.starts(PROSE)
+    uneven, prose = chunk.uneven(), chunk.starts(r"^\s*([#%]+\s+\S|```)")
     comments = chunk.starts(MARKED) & uneven
     if (prose & ~uneven).sum() <= (~prose & ~uneven).sum():
         comments |= prose

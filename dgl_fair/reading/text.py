@@ -1,8 +1,8 @@
 """Delimited text to cells, a block at a time, with each row's line number.
 
-chardet finds the encoding and CleverCSV the separator. Arrow splits a block in which every line
-has the table's width. Any other block goes to Python's `csv`, which is slower but keeps count of
-each line's cells.
+chardet finds the encoding and CleverCSV the separator. Python's `csv` defines how a block is split,
+and keeps count of each line's cells. A block in which every line has the table's width is split
+many times faster by Arrow or, if it is all whole numbers, by Polars.
 """
 
 import csv
@@ -10,7 +10,6 @@ import gzip
 import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,6 +35,11 @@ HEAD_LINES = 50  #: lines that tell where a table starts, not counting leading c
 _BLOCK = 1 << 23  # characters: few enough that the allocator uses a block's pages again
 _SNIFFED = 1 << 25  # bytes from which the encoding is told
 _LONGEST_CELL_OF_LINES = 1 << 16
+#: How text starts that is no table, whatever its file is called.
+_OTHER_FORMATS = {
+    "XML, such as GraphML or GEXF": r"\s*<(\?xml|graphml|gexf)",
+    "JSON": r'\s*(\[\s*[\[{]|\{\s*")',
+}
 
 
 class Line(NamedTuple):
@@ -64,8 +68,9 @@ class TextFile:
         lines = _first_lines(self._first_block)
         if any(len(line) > MAX_LINE for line in lines):
             raise _too_long(path)
-        if lines and lines[0].lstrip().startswith(("<?xml", "<graphml", "<gexf")):
-            raise InputError(f"{path} is XML, such as GraphML or GEXF. {FORMATS}")
+        for name, opening in _OTHER_FORMATS.items():
+            if re.match(opening, self._first_block):
+                raise InputError(f"{path} is {name}. {FORMATS}")
         self._separator = _separator(lines, cells_have_blanks)
         self.head = [
             Line(number, line, [cell.strip() for cell in next(self._reader([self._even(line)]))])
@@ -76,7 +81,9 @@ class TextFile:
         """The rows from line `start` on, as text or, with `whole_numbers`, Int64 where possible."""
         body = "".join(self._first_block.split("\n", start - 1)[start - 1 :])
         for block in map(self._even, chain([body], self._blocks)):
-            if (table := self._split_evenly(block, names, whole_numbers)) is not None:
+            table = self._split_whole_numbers(block, names) if whole_numbers else None
+            table = self._split_evenly(block, names) if table is None else table
+            if table is not None:
                 yield Rows(table, np.arange(start, start + len(table)))
                 start += len(table)
             else:
@@ -98,7 +105,17 @@ class TextFile:
     def _reader(self, lines: Any, *, strict: bool = False) -> Any:
         return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=strict)
 
-    def _split_evenly(self, block: str, names: list[str], whole: bool) -> pl.DataFrame | None:
+    def _split_whole_numbers(self, block: str, names: list[str]) -> pl.DataFrame | None:
+        """The block's cells, or `None` unless each line has a whole number for each name."""
+        schema = dict.fromkeys(names, pl.Int64)
+        try:
+            raw = block.encode()
+            table = pl.read_csv(raw, has_header=False, separator=self._separator, schema=schema)
+        except pl.exceptions.PolarsError:
+            return None
+        return None if any(cells.has_nulls() for cells in table) else table
+
+    def _split_evenly(self, block: str, names: list[str]) -> pl.DataFrame | None:
         """The block's cells, or `None` unless each line is one row with a cell for each name."""
         quoted = '"' in block
         if quoted and f'{self._separator} "' in block:  # Arrow would keep these quotes
@@ -121,10 +138,6 @@ class TextFile:
             return None
         if quoted and len(table) != block.count("\n") + (not block.endswith("\n")):
             return None
-        for place, name in enumerate(names if whole else []):
-            with suppress(pyarrow.ArrowInvalid):
-                table[name][:100].cast(pyarrow.int64())  # fail early, as text would do slowly
-                table = table.set_column(place, name, table[name].cast(pyarrow.int64()))
         return pl.DataFrame(table)
 
     def _split_line_by_line(self, block: str, names: list[str], start: int) -> Rows:
@@ -145,10 +158,8 @@ class TextFile:
                 "Close it, or put the cell in quotes and double the quote inside."
             ) from error
         lists = pl.Series(pyarrow.array(rows, pyarrow.list_(pyarrow.string())))
-        table = pl.DataFrame(
-            lists.list.get(place, null_on_oob=True).replace("", None).alias(name)
-            for place, name in enumerate(names)
-        )
+        columns = {name: lists.list.get(at, null_on_oob=True) for at, name in enumerate(names)}
+        table = pl.DataFrame(columns).select(pl.all().replace("", None))
         return Rows(
             table, np.array(numbers, np.int64), lists.list.len().to_numpy().astype(np.int64)
         )

@@ -39,26 +39,26 @@ def present(cells: pl.Series, schema: Schema, notes: Notes) -> pl.Series:
     name = cells.name
     if name in schema.categorical or cells.dtype.is_numeric():
         return tidy(cells, literal=True)
-    spellings = cells.unique() if cells.dtype == pl.String else tidy(cells, literal=True).unique()
-    meant = dict(zip(spellings, tidy(spellings), strict=True))
+    cells = cells if cells.dtype == pl.String else tidy(cells, literal=True)
+    if cells.dtype != pl.String:
+        return cells
+    spellings = cells.drop_nulls().unique()
+    meant = tidy(spellings)
+    words = sorted({word.strip() for word in spellings.filter(meant.is_null())} - {""})
     declared = keys_of(schema.unlabeled)
-    lost = sorted({s.strip() for s, value in meant.items() if value is None and s and s.strip()})
-    lost = [word for word in lost if keys_of([word])[0] not in declared]
+    lost = [word for word, key in zip(words, keys_of(words), strict=True) if key not in declared]
     if ambiguous := [word for word in lost if word.lower() in _AMBIGUOUS]:
         raise InputError(
             f"Column {name!r} has the value {ambiguous[0]!r}. If that is a value like the others, "
             f"pass --categorical {name}. If it means unknown, pass --unlabeled {ambiguous[0]}."
         )
-    written = cells
-    cells = cells.replace(meant) if cells.dtype == pl.String else tidy(cells)
     if lost:
-        count = written.cast(pl.String).str.strip_chars().is_in(lost).sum()
         notes.add(
-            f"{count:,} cells of {name!r} read {lost} and count as unknown. If that is a real "
-            f"value, pass --categorical {name}.",
+            f"{cells.str.strip_chars().is_in(lost).sum():,} cells of {name!r} read {lost} and "
+            f"count as unknown. If that is a real value, pass --categorical {name}.",
             warn=True,
         )
-    return cells
+    return cells if meant.equals(spellings) else cells.replace(spellings, meant)
 
 
 def code(cells: pl.Series, most: int, what: str, advice: str) -> Coded:
@@ -121,7 +121,9 @@ def _same_word(value: str, other: str, *, rare: bool) -> bool:
 
 
 def _one_truth(keys: pl.Series) -> pl.Series:
-    """Where every value says yes or no, `Y`, `yes` and `1` are one, unless all are numbers."""
-    if keys.is_in(list(_TRUTH)).all() and not keys.is_in(["0", "1"]).all():
+    """Where every value says yes or no, `Y`, `yes` and `1` are one. `F` and `N` never are."""
+    found = set(keys)
+    has_two_letters = found >= {"f", "n"} or found >= {"t", "y"}
+    if found <= _TRUTH.keys() and not found <= {"0", "1"} and not has_two_letters:
         return keys.replace(_TRUTH)
     return keys

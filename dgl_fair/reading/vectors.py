@@ -19,7 +19,8 @@ def is_list(cells: pl.Series) -> bool:
 def is_written_list(cells: pl.Series) -> bool:
     """Whether text that is no number or date is lists of numbers: `[1, 2]`, `0.1 0.2` or `1;2`.
 
-    Without brackets, lists of several lengths are categories, as ticked boxes are.
+    Without brackets, lists of several lengths are categories, as ticked boxes are, and so are a
+    few groups of digits, as telephone numbers are.
     """
     text = tidy(cells.drop_nulls().head(_SAMPLE)).drop_nulls()
     items = _items(text)
@@ -27,7 +28,8 @@ def is_written_list(cells: pl.Series) -> bool:
     if numbers.is_empty() or numbers.count() < 0.9 * len(numbers):
         return False
     lengths = items.list.len().unique()
-    return text.str.contains(_BRACKETED).all() or (len(lengths) == 1 and lengths[0] > 1)
+    shortest = 5 if text.str.contains(r"^[+0-9 ]+$").all() else 2
+    return text.str.contains(_BRACKETED).all() or (len(lengths) == 1 and lengths[0] >= shortest)
 
 
 def spread(cells: pl.Series, length: int | None = None) -> list[pl.Series]:

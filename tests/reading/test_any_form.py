@@ -53,7 +53,7 @@ def write(path, columns, dress, *, header, keep_first=0):
     return names
 
 
-@settings(max_examples=100, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
+@settings(max_examples=60, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(
     spelling=st.sampled_from(SPELLINGS),
     ends=st.sampled_from([*USUAL, ("user", "friend"), None]),

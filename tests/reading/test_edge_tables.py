@@ -64,7 +64,7 @@ def test_the_only_two_columns_that_could_be_ends_are_the_ends(other, saved):
 @pytest.mark.parametrize("order", ["user relation friend", "relation user friend"])
 def test_a_small_integer_column_is_never_taken_for_an_end(order):
     table = pl.DataFrame({"user": A, "relation": KIND, "friend": B})[order.split()]
-    with pytest.raises(InputError, match=r"'relation'.* hold node ids.*--source and --target"):
+    with pytest.raises(InputError, match=r"Node ids are in .*'relation'.*--source and --target"):
         read(table)
     assert edge_set(read(table, source="user", target="friend")) == WANTED
     places = {
@@ -205,10 +205,16 @@ NO_EDGE_TABLE = {
     "two rows and a header": (pd.DataFrame([A, B]).to_csv(index=False), "2 × E"),
     "adjacency list": ("0 1 2 3\n1 4\n2 5 6\n3 7\n4 8\n", "adjacency list"),
     "GraphML": ('<?xml version="1.0"?>\n<graphml>\n</graphml>\n', "GraphML.*CSV"),
+    "JSON": ("[[1, 2], [3, 4]]", "is JSON"),
     "no bytes": ("", "is empty.*only the header"),
     "only comments": ("# Nothing\n", "is empty but for comments"),
     "one column": (lines("{a}-{b}"), "needs two columns"),
     "another separator": ("12  30\n" + lines("{a}\t{b}"), "Line 1 of .* only 1 of"),
+    "shifted numbers": (
+        "n,from,to\n" + lines("7,{a},{b}") + "1,000,4,5\n",
+        "Line 92 .* more cells",
+    ),
+    "a short line": ("n,from,to\n" + lines("7,{a},{b}") + "4,5\n", "Line 92 .* only 2 of"),
     "shifted ends": ("name,from,to\n" + lines("x,{a},{b}") + "x,3,4,5\n", "Line 92 .* more cells"),
 }
 

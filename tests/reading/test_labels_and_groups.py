@@ -45,7 +45,13 @@ def test_a_word_among_numbered_classes():
 
 @pytest.mark.parametrize(
     "classes",
-    [["A", "A+", "A-"], ["B", "BB", "BBB"], ["1", "2", "3+"], ["class 1", "class 11", "class 2"]],
+    [
+        ["A", "A+", "A-"],
+        ["B", "BB", "BBB"],
+        ["F", "N", "T"],
+        ["1", "2", "3+"],
+        ["class 1", "class 11", "class 2"],
+    ],
     ids=str,
 )
 def test_classes_that_are_only_alike_are_classes(classes):

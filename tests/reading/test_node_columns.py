@@ -1,5 +1,6 @@
 """The columns that real node tables have, and the styles that their cells are written in."""
 
+import warnings
 from datetime import datetime
 
 import numpy as np
@@ -67,6 +68,15 @@ def test_lists_and_intervals_in_pandas():
     np.testing.assert_array_equal(graph.groups, frame["group"].cat.codes)
     assert graph.features["embedding[2]"].to_list() == VECTORS[:, 2].tolist()
     assert graph.features["mixed"][:2].to_list() == ["1", "a"]
+
+
+def test_a_very_wide_frame_or_file(saved):
+    values = np.random.default_rng(0).integers(10, 99, size=(3, 1100))
+    frame = pd.DataFrame(values).add_prefix("x")
+    for table in (frame, saved(frame.to_csv(index=False) + "# The end\n")):
+        with warnings.catch_warnings(action="ignore"):
+            graph = dgl_fair.read_graph(table, NO_LINKS)
+        np.testing.assert_array_equal(graph.features, values)
 
 
 def test_lists_of_other_lengths_are_refused():
@@ -144,6 +154,15 @@ def test_hive_folders_give_their_column(pattern, tmp_path):
     )
 
 
+def test_marks_in_the_first_column_are_only_text(saved):
+    people = PEOPLE.select(pl.Series("# unit", ["%", "kg", "#2", "kg"] * 50), pl.all())
+    wanted = read(people, LINKS).digest
+    content = people.write_csv()
+    assert read(saved(content), LINKS).digest == wanted
+    with pytest.warns(DataWarning, match="skipped 1 comment line: line 202"):
+        assert read(saved(content + "#end\n"), LINKS).digest == wanted
+
+
 def test_repeated_names(saved):
     def with_copy(name, cells):
         content = PEOPLE.with_columns(copy=cells).write_csv()
@@ -193,6 +212,7 @@ def test_a_short_line_is_no_node(last, saved):
         (["02134", "02134", "90210"], ["02134", "02134", "90210"]),
         (["192.168.100.200", "10.100.200.250"], ["192.168.100.200", "10.100.200.250"]),
         (["192.0.2.1", "::1", "1.2.3"], ["192.0.2.1", "::1", "1.2.3"]),
+        (["555 1234", "555 9876"], ["555 1234", "555 9876"]),
         (["1.2.3", "1.10.0"], ["1.2.3", "1.10.0"]),
     ],
 )

@@ -120,6 +120,7 @@ def test_bad_tables(people, options, message):
     [
         ("n.csv", None, "No such file"),
         ("n.csv", b"", "is empty"),
+        ("n.csv", b"a,*\n1,2\n", "reads as a pattern"),
         ("n.csv", b"a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Line 4 .* more cells"),
         ("n.csv", b"a,b,c\n1,2,3\n3,4,5\nTotal,6,\n", "last row .* is a 'Total'"),
         ("n.csv", b"a" * 3_000_000, "line of more than"),
