@@ -19,7 +19,7 @@ from ..graph.schema import MAX_COLUMNS
 from .layout import Expected, Layout, counts_from_zero, find_layout, is_marked, is_unnamed
 from .notes import Notes
 from .sources import as_polars, describe, is_path, list_parts
-from .text import FORMATS, HEAD_LINES, MARKED, Line, Rows, TextFile
+from .text import FORMATS, HEAD_LINES, MARKED, PROSE, Line, Rows, TextFile
 
 __all__ = ["Chunk", "Expected", "explained", "read_chunks", "read_rows"]
 
@@ -48,6 +48,7 @@ class Chunk:
     has_header: bool
     is_text: bool = False
     widths: NDArray[np.int64] | None = None  #: the cells that each line had, unless all are even
+    split_at_blanks: bool = False
 
     def place(self, row: int) -> str:
         """Where a row is, as in `line 12 of links.csv`."""
@@ -155,7 +156,15 @@ def read_rows(source: Any, where: str, expected: Expected, notes: Notes) -> Iter
             kind = "comment line" if is_marked(line) else "title line"
             notes.skip(where, kind, 1, _quoted(line.number, line.text), warn=not is_marked(line))
         for rows in file.rows(layout.start, layout.names, whole_numbers=expected.whole_numbers):
-            yield Chunk(rows.table, where, rows.numbers, layout.has_header, True, rows.widths)
+            yield Chunk(
+                rows.table,
+                where,
+                rows.numbers,
+                layout.has_header,
+                is_text=True,
+                widths=rows.widths,
+                split_at_blanks=isinstance(file, TextFile) and file.separator == " ",
+            )
 
 
 @contextmanager
@@ -223,11 +232,13 @@ def _typed(table: pl.DataFrame, where: str, start: int) -> Chunk:
 def _even_rows(chunk: Chunk, notes: Notes) -> Chunk:
     """A line of the table's width is a row even if it starts with a mark, as `#12` or `#N/A` does.
 
-    The exception is a first cell like `# some words`, unless most rows start so.
+    The exception is a start like `# some words`, unless most rows start so.
     """
     if chunk.widths is None and not chunk.starts(rf"{MARKED}|^\s*$").any():
         return chunk
-    uneven, prose = chunk.uneven(), chunk.starts(r"^\s*([#%]+\s+\S|```)")
+    uneven, prose = chunk.uneven(), chunk.starts(PROSE)
+    if not chunk.split_at_blanks:  # a mark that is a whole cell, such as the unit %, is a value
+        prose = prose & ~chunk.starts(r"^\s*[#%]+\s*$")
     comments = chunk.starts(MARKED) & uneven
     if (prose & ~uneven).sum() <= (~prose & ~uneven).sum():
         comments |= prose

@@ -71,7 +71,7 @@ class TextFile:
         for name, opening in _OTHER_FORMATS.items():
             if re.match(opening, self._first_block):
                 raise InputError(f"{path} is {name}. {FORMATS}")
-        self._separator = _separator(lines, cells_have_blanks)
+        self.separator = _separator(lines, cells_have_blanks)
         self.head = [
             Line(number, line, [cell.strip() for cell in next(self._reader([self._even(line)]))])
             for number, line in enumerate(lines, 1)
@@ -92,7 +92,7 @@ class TextFile:
 
     def _even(self, text: str) -> str:
         """Where blanks are the separator, columns may be lined up with any number of them."""
-        if self._separator != " " or not (
+        if self.separator != " " or not (
             text.startswith(" ")
             or text.endswith(" ")
             or any(blanks in text for blanks in ("  ", "\t", "\n ", " \n"))
@@ -103,14 +103,14 @@ class TextFile:
         )
 
     def _reader(self, lines: Any, *, strict: bool = False) -> Any:
-        return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=strict)
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
 
     def _split_whole_numbers(self, block: str, names: list[str]) -> pl.DataFrame | None:
         """The block's cells, or `None` unless each line has a whole number for each name."""
         schema = dict.fromkeys(names, pl.Int64)
         try:
             raw = block.encode()
-            table = pl.read_csv(raw, has_header=False, separator=self._separator, schema=schema)
+            table = pl.read_csv(raw, has_header=False, separator=self.separator, schema=schema)
         except pl.exceptions.PolarsError:
             return None
         return None if any(cells.has_nulls() for cells in table) else table
@@ -118,14 +118,14 @@ class TextFile:
     def _split_evenly(self, block: str, names: list[str]) -> pl.DataFrame | None:
         """The block's cells, or `None` unless each line is one row with a cell for each name."""
         quoted = '"' in block
-        if quoted and f'{self._separator} "' in block:  # Arrow would keep these quotes
+        if quoted and f'{self.separator} "' in block:  # Arrow would keep these quotes
             return None
         try:
             table = pyarrow.csv.read_csv(
                 pyarrow.py_buffer(block.encode()),
                 pyarrow.csv.ReadOptions(column_names=names),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self._separator, newlines_in_values=quoted, ignore_empty_lines=False
+                    delimiter=self.separator, newlines_in_values=quoted, ignore_empty_lines=False
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pyarrow.string()),

@@ -163,6 +163,12 @@ def test_marks_in_the_first_column_are_only_text(saved):
         assert read(saved(content + "#end\n"), LINKS).digest == wanted
 
 
+def test_a_comment_with_as_many_words_as_columns_is_no_node(saved):
+    with pytest.warns(DataWarning, match="skipped 1 comment line: line 3"):
+        graph = dgl_fair.read_graph(saved("id x y\n1 2 3\n% 3 4\n5 6 7\n"), NO_LINKS, id="id")
+    assert graph.ids.to_list() == [1, 5]
+
+
 def test_repeated_names(saved):
     def with_copy(name, cells):
         content = PEOPLE.with_columns(copy=cells).write_csv()
