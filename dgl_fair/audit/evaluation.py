@@ -15,11 +15,12 @@ from . import leakage
 from .certificates import CERTIFIABLE, certify
 from .drift import drift, trained_on
 from .metrics import Array
+from .privacy import each_once
 from .references import reference_answers
 from .report import Report
 from .scores import Answers, measure
 from .stability import instability, unfairness
-from .verdict import BREACHES, UNLIKE
+from .verdict import BREACHES, UNLIKE, overruled
 
 _MOST_PROBED = 10_000  # nodes
 
@@ -27,7 +28,7 @@ _MOST_PROBED = 10_000  # nodes
 def evaluate(model: Model, graph: Graph, *, thorough: bool, training: Graph | None) -> Report:
     """The report on a model at a graph's targets. See `FairNodeClassifier.evaluate`."""
     _check_sensitive(graph.schema, model.schema)
-    graph = graph.aligned(replace(model.schema, groups=graph.schema.groups))
+    graph = each_once(graph).aligned(replace(model.schema, groups=graph.schema.groups))
     given, rows, columns = model.surroundings(graph), graph.target_rows, model.encoding.columns
     sample = np.random.default_rng(model.options.seed).permutation(len(rows))[:_MOST_PROBED]
     logits, layers = _logits_and_layers(model, given, sample)
@@ -56,7 +57,7 @@ def evaluate(model: Model, graph: Graph, *, thorough: bool, training: Graph | No
         "finished": model.finished,
     }
     if content["drift"]["broken"] and content["verdict"]["status"] not in BREACHES:
-        content["verdict"]["status"] = UNLIKE
+        content["verdict"] = overruled(content["verdict"], UNLIKE)
     if len(rows) < FEWEST_PEOPLE:
         return Report(content)
     groups = graph.groups[rows[sample]]

@@ -16,6 +16,7 @@ from ..graph.ids import find_ids
 from ..reading.cells import parse
 from ..reading.tables import Expected, read_chunks
 from .metrics import Array
+from .privacy import each_once
 
 _SCORE, _PREDICTION, _OF_CLASS = "score", "prediction", "score_"
 
@@ -98,7 +99,7 @@ def _rows_of(graph: Graph, ids: pl.Series) -> Array:
 
 def _matched(graph: Graph, rows: Array | None, count: int, only: Any) -> tuple[Graph, Array]:
     """The graph with the nodes to audit as its targets, and each one's place among the scores."""
-    audited = graph if only is None else graph.only(only)
+    audited = each_once(graph if only is None else graph.only(only))
     if rows is None:
         orders = [audited.target_rows, np.arange(graph.num_nodes)]
         rows = next((order for order in orders[::-1] if len(order) == count), None)

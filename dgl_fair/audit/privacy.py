@@ -4,8 +4,11 @@ Blanking a small group's row is not enough, since the total less the other rows 
 the people or labels that no figure may show are taken out before any figure is computed.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from ..graph.graph import Graph
 from ..graph.schema import FEWEST_PEOPLE
 from .metrics import Array, Outcomes
 
@@ -68,6 +71,18 @@ class Privacy:
             groups=np.where(people, -1, outcomes.groups),
             labels=np.where(people | labels, -1, outcomes.labels),
         )
+
+
+def each_once(graph: Graph) -> Graph:
+    """The graph without repeats among its targets, by which one person would pass for several."""
+    if graph.targets is None:
+        return graph
+    first = np.unique(graph.targets, return_index=True)[1]
+    return (
+        graph
+        if len(first) == len(graph.targets)
+        else replace(graph, targets=graph.targets[np.sort(first)])
+    )
 
 
 def _rare(keys: Array) -> Array:

@@ -22,7 +22,7 @@ from .metrics import Array, Outcomes
 from .one_answer import one_answer
 from .privacy import Privacy
 from .report import Report
-from .verdict import ONE_CLASS, verdict
+from .verdict import ONE_CLASS, overruled, verdict
 
 _BUDGET = ("max_gap", "min_ratio", "criterion", "intersect", "positive_rate")
 _OF_REFERENCES = (
@@ -147,7 +147,7 @@ def measure(graph: Graph, answers: Answers, *, thorough: bool) -> dict[str, Any]
         "unlabelled": (labels < 0).sum(),
         "unknown_group": (groups < 0).sum(),
         "one_class": len(np.unique(answers.predictions)) == 1,
-        "verdict": judged | ({"status": ONE_CLASS} if collapsed else {}),
+        "verdict": overruled(judged, ONE_CLASS) if collapsed else judged,
         "by_group": group_figures(privacy, _group_names(schema)),
         "calibration": calibration,
         "calibration_error": calibration["error"],

@@ -55,6 +55,17 @@ def verdict(privacy: Privacy, schema: Schema, trained: Schema, options: Options)
     return (joint if deciding is None else attributes[deciding]) | parts
 
 
+def overruled(result: Verdict, status: str) -> Verdict:
+    """The verdict with a `status` that holds whatever the gap, so that no part of it is met."""
+
+    def part(own: Verdict) -> Verdict:
+        return own | {"status": status} if own["status"] == MET else own
+
+    attributes = {name: part(own) for name, own in result["attributes"].items()}
+    intersection = result["intersection"] and part(result["intersection"])
+    return result | {"status": status, "attributes": attributes, "intersection": intersection}
+
+
 def _judge(
     people: metrics.Outcomes, names: list[str], expected: list[str], options: Options
 ) -> Verdict:

@@ -88,7 +88,8 @@ def alarm(content: Content) -> str:
 
 def cost(fair: Any, plain: Any) -> str:
     """What fairness cost, from the figures of a model and of the same one without fairness."""
-    if fair["auroc"] is None or plain["auroc"] is None:
+    # The scores are the same where the model has no fairness term either.
+    if None in (fair["auroc"], plain["auroc"]) or fair["auroc"] == plain["auroc"]:
         return ""
     titles = {"auroc": "AUROC", "balanced_accuracy": "balanced accuracy"}
     changes = [

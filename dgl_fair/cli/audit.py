@@ -32,7 +32,12 @@ def _gap_or_none(text: str) -> float | None:
 
 @click.command()
 @click.argument("run", type=shared.PATH, required=False)
-@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
+@click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"]),
+    default="auto",
+    help="Where to run the model.",
+)
 @shared.source
 @shared.only
 @shared.out("The folder for report.html and metrics.json.")
@@ -52,7 +57,11 @@ def _gap_or_none(text: str) -> float | None:
     "--max-gap", type=_gap_or_none, metavar="FLOAT", help="The budget, or none.  [default: 0.02]"
 )
 @click.option("--min-ratio", type=float, help="Or the lowest ratio of groups' rates.")
-@click.option("--criterion", type=click.Choice(list(CRITERIA)), help="[default: parity]")
+@click.option(
+    "--criterion",
+    type=click.Choice(list(CRITERIA)),
+    help="Which rates to compare.  [default: parity]",
+)
 @click.option("--intersect/--no-intersect", help="Judge the columns' intersection, or each.")
 @shared.reading
 def audit(run: Path | None, device: str, out: Path, overwrite: bool, **flags: Any) -> None:

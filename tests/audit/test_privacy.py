@@ -50,8 +50,8 @@ def test_tiny_groups_count_overall_once_they_are_five_together():
     assert report["by_group"]["X"]["positive_rate"] is None
 
 
-def test_an_audit_of_four_people_gives_no_figure(fair, halves, tmp_path):
-    report = fair.evaluate(halves[1], only=halves[1].ids[:4])
+def test_an_audit_of_four_people_however_often_named_gives_no_figure(fair, halves, tmp_path):
+    report = fair.evaluate(halves[1], only=halves[1].ids[:4].repeat(9))
     names = ("positive_rate", "auroc", "instability", "certificate", "calibration_error")
     assert [report[name] for name in names] == [None] * len(names)
     assert report["drift"]["scores"]["now"] is None

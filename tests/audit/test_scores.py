@@ -96,6 +96,15 @@ def test_a_hundred_classes_by_sixty_four_groups(tmp_path):
     assert "g63" in page_of(report, tmp_path)
 
 
+def test_the_command_reads_what_predict_wrote(tmp_path):
+    model = brief(GRAPH, epochs=20, max_gap=0.3)
+    model.predict(GRAPH, only=range(100, 600)).write_parquet(given := tmp_path / "scores.parquet")
+    GRAPH.save(store := tmp_path / "store")
+    cli("audit", "--scores", given, "--graph", store, "--max-gap", 0.3, "--out", tmp_path / "a")
+    saved = json.loads((tmp_path / "a" / "metrics.json").read_text())["test"]
+    assert saved["verdict"] == model.evaluate(GRAPH, only=range(100, 600))["verdict"]
+
+
 def test_the_command_needs_no_model_edges_or_features(tmp_path):
     groups, scores = selected([500, 500], [300, 200])
     ids = [f"p{n}" for n in range(1000)]

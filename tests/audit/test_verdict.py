@@ -115,6 +115,12 @@ def test_each_attribute_has_a_verdict_and_intersect_says_which_decides(tmp_path)
     assert "intersection is outside it, with a gap of 20.0" in apart.warnings[0]
 
 
+def test_no_attribute_is_met_where_everyone_gets_one_answer():
+    result = audit_scores(*crossed([1] * 4))["verdict"]
+    parts = [result, result["intersection"], *result["attributes"].values()]
+    assert {part["status"] for part in parts} == {"predicts one class"}
+
+
 def test_the_worst_attribute_decides():
     report = audit_scores(*crossed([0.6, 0.5, 0.6, 0.5]), intersect=False)
     assert report.verdict.startswith("Budget: not met. By age, the gap")
