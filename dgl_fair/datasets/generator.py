@@ -35,9 +35,16 @@ def generate_graph(
     the rest are noise. People link within their circle of similar merit half of the time.
 
     Args:
+        nodes: How many people there are.
+        features: How many columns each has.
+        mean_degree: Their mean number of links, before repeated ones are dropped.
         shares: Each group's share of the nodes.
         homophily: The share of edges that are drawn within a group on purpose.
         bias: How far the first group's label is shifted from the last one's.
+        seed: Fixes the whole graph.
+
+    Returns:
+        A graph with the classes 0 and 1, and groups named `A`, `B` and so on.
     """
     if nodes < 10 or features < 2 or len(shares) < 2 or not 0 <= homophily <= 1 or seed < 0:
         raise InputError(
@@ -95,7 +102,7 @@ def _links(
 
 
 def write_tables(graph: Graph, folder: PathLike, suffix: str = ".csv") -> tuple[Path, Path]:
-    """Write a generated graph as the two tables that a user would bring."""
+    """Write a generated graph as the two tables that a user would bring, and return their paths."""
     import polars as pl
 
     width = graph.features.shape[1]

@@ -18,9 +18,11 @@ _FAIRGNN = "https://raw.githubusercontent.com/EnyanDai/FairGNN/13cdca7627d7779a2
 
 
 class Source(NamedTuple):
+    """Where a data set's files are, and how they are read."""
+
     url: str
     files: dict[str, str | None]  #: the node table and then any edges, each with its SHA-256
-    reading: dict[str, Any]
+    reading: dict[str, Any]  #: keywords of `read_graph`
 
 
 SOURCES = {
@@ -68,10 +70,17 @@ SOURCES = {
 
 
 def load_dataset(name: str) -> Graph:
-    """`german`, `bail`, `credit`, `nba` or `pokec`. `bail` leaves out the leaking `TIME`.
+    """Read a public data set.
 
     Files are taken from `$DGL_FAIR_DATA/<name>/` where they are there, and else downloaded once
     into the user's cache.
+
+    Args:
+        name: `german`, `bail`, `credit`, `nba` or `pokec`. `bail` leaves out the column `TIME`,
+            which gives its label away.
+
+    Returns:
+        The whole graph, with its usual label and sensitive attribute.
     """
     if name not in SOURCES:
         raise InputError(f"There is no data set {name!r}. {suggest(name, SOURCES)}")
@@ -94,6 +103,7 @@ def read_dataset(name: str, nodes: Any, **reading: Any) -> Graph:
 
 
 def dataset_files(name: str) -> list[Path]:
+    """The paths of a data set's node table and any edge table, downloaded if need be."""
     return [local_file(name, file) or _download(name, file) for file in SOURCES[name].files]
 
 

@@ -10,10 +10,21 @@ from ..reading.tables import explained
 
 #: The places of the fields that are read, among a profile's 59.
 _FIELDS = {
-    0: "user_id", 1: "public", 2: "completion_percentage", 3: "gender", 4: "region",
-    5: "last_login", 6: "registration", 7: "age", 8: "body", 19: "education", 21: "smoking",
-    22: "alcohol", 24: "looking_for", 28: "marital_status",
-}  # fmt: skip
+    0: "user_id",
+    1: "public",
+    2: "completion_percentage",
+    3: "gender",
+    4: "region",
+    5: "last_login",
+    6: "registration",
+    7: "age",
+    8: "body",
+    19: "education",
+    21: "smoking",
+    22: "alcohol",
+    24: "looking_for",
+    28: "marital_status",
+}
 _PARTNERED, _ALONE = "^(mam vazny|zenat|vydat)", "^(slobodn|rozveden|vdov)"
 
 
@@ -42,9 +53,16 @@ def read_pokec(profiles: Path, relationships: Path) -> Graph:
 def _people(path: Path) -> pl.DataFrame:
     schema = {_FIELDS.get(place, f"field {place}"): pl.String for place in range(60)}
     profiles = pl.scan_csv(
-        path, separator="\t", has_header=False, schema=schema, quote_char=None, null_values="null",
-        encoding="utf8-lossy", truncate_ragged_lines=True, glob=False,
-    )  # fmt: skip
+        path,
+        separator="\t",
+        has_header=False,
+        schema=schema,
+        quote_char=None,
+        null_values="null",
+        encoding="utf8-lossy",
+        truncate_ragged_lines=True,
+        glob=False,
+    )
     status = pl.col("marital_status").str.strip_chars().str.to_lowercase()
     people = profiles.select(
         pl.col("user_id", "public", "completion_percentage", "age").cast(pl.Int64, strict=False),

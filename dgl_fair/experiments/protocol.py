@@ -14,9 +14,16 @@ DATASETS = tuple(_LABEL_BUDGETS)
 
 #: Whole-graph steps: one batch holds every training label, with all its neighbours.
 TRAINING: dict[str, Any] = {
-    "hidden": 16, "fanout": "all", "batch_size": 8192, "epochs": 1000, "learning_rate": 1e-3,
-    "weight_decay": 1e-5, "sensitive_input": True, "standardize": False, "calibrate": False,
-}  # fmt: skip
+    "hidden": 16,
+    "fanout": "all",
+    "batch_size": 8192,
+    "epochs": 1000,
+    "learning_rate": 1e-3,
+    "weight_decay": 1e-5,
+    "sensitive_input": True,
+    "standardize": False,
+    "calibrate": False,
+}
 BACKBONES: dict[str, dict[str, Any]] = {
     "GCN": {"backbone": "gcn", "layers": 1},
     "GIN": {"backbone": "gin", "layers": 1},

@@ -40,6 +40,7 @@ def packed(table: pl.DataFrame) -> Features:
 
 
 def as_table(features: Features, names: Any) -> pl.DataFrame:
+    """The features as a frame, in which a matrix's columns get these `names`."""
     import polars as pl
 
     if isinstance(features, np.ndarray):

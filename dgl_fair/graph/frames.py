@@ -11,6 +11,7 @@ from ..kernels.pages import LARGE
 
 
 def write_frame(frame: pl.DataFrame, file: IO[bytes]) -> None:
+    """Write a frame in Arrow's format, uncompressed so that `map_frame` can map it."""
     frame.write_ipc(file, compat_level=pl.CompatLevel.newest())
     file.flush()
 

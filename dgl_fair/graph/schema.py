@@ -51,7 +51,8 @@ class Schema:
     source: list[str] = field(default_factory=list, compare=False)
     target: list[str] = field(default_factory=list, compare=False)
     #: Each column's decimal mark (`.` or `,`) or date order (`day first` or `month first`).
-    styles: dict[str, str] = field(default_factory=dict, compare=False)
+    #: Format version 1 has `None`, and its columns are each read on their own.
+    styles: dict[str, str] | None = field(default=None, compare=False)
 
     @property
     def vector_places(self) -> dict[str, str]:

@@ -13,7 +13,7 @@ from ..graph.ids import Index, whole_numbers
 from .layout import POSITION, Expected, counts_from_zero, is_marked, is_number, is_unnamed
 from .notes import Notes
 from .tables import Chunk
-from .text import MARKED, PROSE, Line
+from .text import PROSE, Line
 
 # Matched against a name's letters and digits, so `source_id`, `:START_ID` and `~from` are here.
 # A bare `start` or `end` is not, since those are as often times.
@@ -23,6 +23,7 @@ _USUAL_TARGET = re.compile(
     rf"{_NODE}(target|tgt|dst|dest|destination|to){_NODE}|end(node|id|nodeid)|(node|id)2"
 )
 _SAMPLE = 1000  # rows that tell what a column holds
+_SAMPLED_COLUMNS = 50
 _FEW_VALUES = 32  # as a type, a rating or a year has
 _FLAGS = "Name the two ends with --source and --target, by name or by position from 1."
 
@@ -124,13 +125,11 @@ def _named_ends(chunk: Chunk, expected: ExpectedEdges) -> tuple[str, str] | None
 
 def _by_content(chunk: Chunk, names: list[str], index: Index) -> tuple[str, str]:
     """Without a header the first two columns, and with one the only two that could be ends."""
-    rows = chunk.take(~chunk.starts(MARKED)) if chunk.is_text else chunk
-    sample = rows.table if len(rows.table) else chunk.table
-    sample = sample.gather_every(max(len(sample) // _SAMPLE, 1))
-    known = {name: _known_share(sample[name], index) for name in names}
-    candidates = [name for name in names if known[name] > 0]
-    if (not chunk.has_header or len(candidates) != 2) and len(names) >= len(chunk.table) - 1:
-        _refuse_wide(chunk, names, len(index.ids), float(np.mean([*known.values()])))
+    rows = chunk.take(~chunk.starts(rf"{PROSE}|^$")).table if chunk.is_text else chunk.table
+    rows = rows if len(rows) else chunk.table
+    sample = rows.gather_every(max(len(rows) // _SAMPLE, 1))
+    _refuse_wide(chunk, sample[names[:_SAMPLED_COLUMNS]], len(rows), len(names), index)
+    candidates = [name for name in names if _known_share(sample[name], index) > 0]
     ends = candidates if chunk.has_header else names[:2]
     # With a header, a column of absent nodes may be an end too.
     others = [n for n in (names if chunk.has_header else candidates) if n not in ends]
@@ -144,10 +143,17 @@ def _by_content(chunk: Chunk, names: list[str], index: Index) -> tuple[str, str]
     )
 
 
-def _refuse_wide(chunk: Chunk, names: list[str], num_nodes: int, known_share: float) -> None:
+def _refuse_wide(chunk: Chunk, sample: pl.DataFrame, height: int, width: int, index: Index) -> None:
     """A table as wide as it is long is no edge list if it spans the nodes, or holds only ids."""
-    if len(chunk.table) > 1 and (len(names) >= num_nodes or known_share > 0.8):
-        is_matrix = len(chunk.table) > 3 or len(chunk.table) == num_nodes
+    count = len(index.ids)
+    # One more row may be a header of numbers. Three columns are as often two ends and a weight.
+    if not (1 < height <= width + 1 if width > 3 else height == 2 or height == count == 3):
+        return
+    shares = np.array([_known_share(cells, index) for cells in sample])
+    if chunk.has_header and np.count_nonzero(shares) == 2:
+        return
+    if width >= count or shares.mean() > 0.8:
+        is_matrix = height > 3 or height == count
         kind = "an adjacency matrix" if is_matrix else "a 2 × E table, with an edge in each column"
         raise InputError(
             f"{chunk.where} looks like {kind}. Save it with one row for each edge, in two "

@@ -28,6 +28,7 @@ class LinkReader:
     notes: Notes
     #: The source's and target's column of each table that has a header, or whose ends were named.
     used: list[tuple[str, str]] = field(default_factory=list)
+    _ends: tuple[str, str] | None = None  #: those of the table that is being read
     _edges: int = 0
     _absent: int = 0
     _first_absent: str = ""
@@ -35,6 +36,7 @@ class LinkReader:
     def read(self, tables: Sequence[Any]) -> Iterator[Ends]:
         """The rows of the sources and of the targets, a chunk at a time."""
         for number, table in enumerate(tables, 1):
+            self._ends = None
             for part in list_parts(table) if is_path(table) else [table]:
                 one_of_frames = len(tables) > 1 and not is_path(part)
                 where = f"edge table {number}" if one_of_frames else describe(part, "edge")
@@ -51,10 +53,21 @@ class LinkReader:
                 # A header alone means no links, but one word is no header.
                 if chunk.table.is_empty() and chunk.table.width != 1:
                     continue
-                names = find_ends(chunk, self.expected, self.notes)
-                if (chunk.has_header or self.expected.required) and names not in self.used:
-                    self.used.append(names)
+                names = self._find_ends(chunk)
             yield self._read_chunk(chunk, names)
+
+    def _find_ends(self, chunk: Chunk) -> tuple[str, str]:
+        """The ends in a part that starts with `chunk`. All parts of a table have the same."""
+        if self._ends is None:
+            self._ends = find_ends(chunk, self.expected, self.notes)
+            if (chunk.has_header or self.expected.required) and self._ends not in self.used:
+                self.used.append(self._ends)
+        elif not set(self._ends) <= set(chunk.table.columns):
+            raise InputError(
+                f"{chunk.where} lacks the columns {[*self._ends]} of the parts before it. Give "
+                "tables that differ each with its own --edges."
+            )
+        return self._ends
 
     def _read_chunk(self, chunk: Chunk, names: tuple[str, str]) -> Ends:
         sources, targets = (self.expected.index(chunk.table[name]) for name in names)

@@ -22,7 +22,7 @@ from .layout import Expected, is_number, original_name
 from .notes import Notes
 from .sources import describe
 from .splits import read_split
-from .styles import settle_styles
+from .styles import read_separately, settle_styles
 from .tables import read_chunks
 from .values import Codes
 
@@ -65,10 +65,12 @@ def read_nodes(source: Any, request: Request, notes: Notes) -> Nodes:
     else:
         columns, vectors = infer_features(table, taken, schema, notes)
     to_cut = [parse_each_way(table[name], "number") for name in schema.cuts]
-    # A sheet's numbers have no style of their own: they reach us with a point.
-    is_sheet = describe(source, "node").lower().endswith(".xlsx")
-    saved = {n: "." if is_sheet and style == "," else style for n, style in schema.styles.items()}
-    values, styles = settle_styles(columns + to_cut, shown, saved, notes)
+    if request.saved and schema.styles is None:
+        values, styles = read_separately(columns + to_cut), None
+    else:
+        values, styles = settle_styles(
+            columns + to_cut, shown, _saved_styles(schema, source), notes
+        )
     features = pl.DataFrame([values[column.cells.name] for column in columns])
 
     labels = groups = np.full(len(table), -1, np.int32)
@@ -118,6 +120,13 @@ def _load(source: Any, request: Request, notes: Notes) -> tuple[pl.DataFrame, di
     table = pl.concat(parts, how="vertical_relaxed", rechunk=False)
     _check_rows(table, request.roles, where)
     return table, {name: mark for name, mark in shown.items() if table[name].dtype.is_float()}
+
+
+def _saved_styles(schema: Schema, source: Any) -> dict[str, str]:
+    """A sheet's numbers are not text, and reach us with a point whatever the model was shown."""
+    is_sheet = describe(source, "node").lower().endswith(".xlsx")
+    styles = schema.styles or {}
+    return {name: "." if is_sheet and own == "," else own for name, own in styles.items()}
 
 
 def _check_columns(table: pl.DataFrame, needed: list[str], where: str) -> None:

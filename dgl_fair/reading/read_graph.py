@@ -80,13 +80,14 @@ def read_graph(
     Warns:
         DataWarning: For each note that changes results and may not be what was meant.
     """
-    keywords, tables, notes = dict(locals()), listed(edges), Notes()
+    keywords = dict(locals())
+    tables, notes = listed(edges), Notes()
     request = make_request(keywords, schema, has_edges=bool(tables))
     people = read_nodes(nodes, request, notes)
-    count, columns = len(people.ids), people.features
-    features = packed(columns) if columns.width else np.empty((count, 0), np.float32)
+    no_features = np.empty((len(people.ids), 0), np.float32)
+    features = packed(people.features) if people.features.width else no_features
     if tables:
-        people = people._replace(features=(columns := columns.clear()))  # to free their memory
+        people = people._replace(features=people.features.clear())  # memory for the edges
         structure, schema = _from_tables(tables, people, request, notes)
         check_rivals(people.rivals, structure)
     else:

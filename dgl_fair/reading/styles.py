@@ -41,6 +41,16 @@ def settle_styles(
     return values, styles
 
 
+def read_separately(columns: Sequence[Parsed]) -> dict[str, pl.Series]:
+    """Each column's values as a model of format version 1 saw them: a lone point is decimal."""
+    values = {}
+    for column in columns:
+        is_text = column.kind == "number" and column.cells.dtype == pl.String
+        point = is_text and not column.cells.str.contains(",", literal=True).any()
+        values[column.cells.name] = column.readings[column.choose("." if point else None)]
+    return values
+
+
 def _note_assumed_point(column: Parsed, notes: Notes) -> None:
     dotted = column.cells.filter(column.cells.str.contains(".", literal=True))
     if len(dotted):

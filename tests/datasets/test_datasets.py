@@ -83,10 +83,16 @@ def test_a_changed_or_missing_download_is_refused(served):
 
 def test_pokec_from_files_with_snaps_quirks(tmp_path, monkeypatch):
     people = [
-        (9, 1, 25, "slobodny(a)"), (2, 0, 31, "vydata"), (5, 1, 40, "zenaty (vydata), stastne"),
-        (1, 0, 19, "mam vazny vztah"), (7, 0, 50, "vdovec (vdova)"), (3, 1, 0, "slobodna"),
-        (4, "null", 22, "slobodna"), (6, 1, 22, "null"), (8, 1, 22, 'tajne "ľš'),
-    ]  # fmt: skip
+        (9, 1, 25, "slobodny(a)"),
+        (2, 0, 31, "vydata"),
+        (5, 1, 40, "zenaty (vydata), stastne"),
+        (1, 0, 19, "mam vazny vztah"),
+        (7, 0, 50, "vdovec (vdova)"),
+        (3, 1, 0, "slobodna"),
+        (4, "null", 22, "slobodna"),
+        (6, 1, 22, "null"),
+        (8, 1, 22, 'tajne "ľš'),
+    ]
     lines = []
     for user, gender, age, status in people:
         date = "2012-05-25 11:20:00.0"

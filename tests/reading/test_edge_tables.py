@@ -30,15 +30,6 @@ def lines(form):
     return "".join(form.format(a=a, b=b, k=k) + "\n" for a, b, k in zip(A, B, KIND, strict=True))
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="links.txt"):
-        (tmp_path / name).write_text(content)
-        return tmp_path / name
-
-    return save
-
-
 @pytest.mark.parametrize(
     ("source", "target"),
     [
@@ -106,10 +97,23 @@ def test_several_tables_are_one_graph_and_each_uses_the_names_that_it_has(saved)
     calls = saved(pl.DataFrame({"caller": A, "kind": KIND, "called": B})[40:].write_csv())
     names = {"source": ["payer", "caller"], "target": ["payee", "called"]}
     assert edge_set(read([payments, calls], **names)) == WANTED
-    with pytest.raises(InputError, match=r"links\.txt has no two columns that --source"):
+    with pytest.raises(InputError, match=r"table\.txt has no two columns that --source"):
         read([payments, calls], source="payer", target="payee")
     with pytest.raises(InputError, match="both --source and --target"):
         read(payments, source="payer")
+
+
+def test_the_parts_of_a_table_share_their_ends(saved, tmp_path):
+    saved("target,source\n1,2\n", "part-1.csv")
+    saved("source,target\n3,4\n", "part-2.csv")
+    assert edge_set(read(tmp_path)) == {(2, 1), (3, 4)}
+    saved("5,6\n", "part-3.csv")
+    with pytest.raises(InputError, match=r"part-3\.csv lacks the columns"):
+        read(tmp_path)
+
+
+def test_a_few_weighted_edges_are_no_matrix(saved):
+    assert edge_set(read(saved("5 2 3\n2 3 1\n3 4 2\n"))) == {(5, 2), (2, 3), (3, 4)}
 
 
 EVERY_EDGE = {
@@ -199,6 +203,7 @@ def matrix():
 
 NO_EDGE_TABLE = {
     "matrix": (matrix().to_csv(header=False, index=False), "adjacency matrix"),
+    "matrix and empty lines": (matrix().to_csv(header=False, index=False) + "\n" * 5, "matrix"),
     "labelled matrix": (matrix().to_csv(), "adjacency matrix"),
     "weighted matrix": ((matrix() * 0.25).to_csv(header=False, index=False), "adjacency matrix"),
     "two rows": (pd.DataFrame([A, B]).to_csv(header=False, index=False), "2 × E"),

@@ -12,6 +12,7 @@ import dgl_fair
 from dgl_fair import InputError
 from dgl_fair.errors import DataWarning
 from dgl_fair.graph.features import as_table
+from dgl_fair.graph.schema import Schema
 from dgl_fair.reading import text
 from tests.helpers import brief, frames, read
 
@@ -30,15 +31,6 @@ def column(cells, **options):
     """What a column of text is read as, in a table of its own."""
     graph = dgl_fair.read_graph(pl.DataFrame({"x": cells}), NO_LINKS, **options)
     return features(graph)["x"].to_list()
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="people.csv"):
-        (tmp_path / name).write_text(content)
-        return tmp_path / name
-
-    return save
 
 
 @pytest.mark.parametrize(
@@ -294,6 +286,13 @@ def test_the_style_is_saved_with_the_model_and_yields_to_a_table_that_shows_anot
         return dgl_fair.read_graph(row, NO_LINKS, schema=schema).features["debt"][0]
 
     assert (debt("2"), debt("2,5"), debt("2.5")) == (86792, 86792, 86.792)
+
+
+def test_a_model_that_saved_no_styles_reads_each_column_as_it_did_in_training():
+    table = pl.DataFrame({"a": ["950", "1.200"], "b": ["1,5", "2,5"]})
+    schema = Schema(features={"a": "number", "b": "number"})
+    found = dgl_fair.read_graph(table, NO_LINKS, schema=schema).features
+    np.testing.assert_allclose(found, [[950, 1.5], [1.2, 2.5]])
 
 
 def test_a_style_that_only_a_late_block_shows_holds_for_the_early_ones(saved, monkeypatch):
