@@ -226,16 +226,13 @@ class Graph:
                 f"{schema.classes}. If it means that there is no label, pass it as --unlabeled."
             )
         groups = schema.groups + [name for name in mine.groups if _place(name, schema.groups) < 0]
+        values, known = _group_values(groups, mine, schema), len(schema.groups)
+        names = schema.groups + [" & ".join(own) for own in values[known:]] if values else groups
         return replace(
             self,
             labels=_renumber(self.labels, mine.classes, schema.classes),
             groups=_renumber(self.groups, mine.groups, groups),
-            schema=replace(
-                mine,
-                classes=schema.classes,
-                groups=groups,
-                group_values=_group_values(groups, mine, schema),
-            ),
+            schema=replace(mine, classes=schema.classes, groups=names, group_values=values),
         )
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
