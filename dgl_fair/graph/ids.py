@@ -23,7 +23,11 @@ class Index:
                 self._table = np.full(span + 3, -1, np.int32)  # a slot for "unknown" at each end
                 self._table[values - self._before] = np.arange(len(ids))
                 return
-        self._names = pl.Enum(ids.cast(pl.String))  # a hash table that is built only once
+        # A hash table of our own, which lasts as long as this column and numbers each new text.
+        self._coded = ids.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+        codes = self._coded.to_physical().to_numpy()
+        self._row_of_code = np.full(int(codes.max()) + 2, -1, np.int32)  # the last is "unknown"
+        self._row_of_code[codes] = np.arange(len(ids))
 
     def has_blanks(self) -> bool:
         """Whether some id has a blank in it."""
@@ -37,8 +41,8 @@ class Index:
             places = cells.fill_null(self._before).to_numpy() - self._before
             return self._table.take(places, mode="clip")
         text = cells.cast(pl.String) if self.numeric else spelled(cells)
-        rows = text.cast(self._names, strict=False).to_physical().cast(pl.Int32)
-        return rows.fill_null(-1).to_numpy(writable=True)
+        codes = text.cast(self._coded.dtype).to_physical().fill_null(len(self._row_of_code))
+        return self._row_of_code.take(codes.to_numpy(), mode="clip")
 
 
 def find_ids(ids: Any, wanted: Any) -> NDArray[np.int64]:

@@ -107,6 +107,8 @@ class TextFile:
 
     def _split_whole_numbers(self, block: str, names: list[str]) -> pl.DataFrame | None:
         """The block's cells, or `None` unless each line has a whole number for each name."""
+        if not re.match(r"[-0-9,;\t| ]+(\n|$)", block):  # so most other tables fail at no cost
+            return None
         schema = dict.fromkeys(names, pl.Int64)
         try:
             raw = block.encode()
