@@ -5,6 +5,7 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -53,21 +54,25 @@ def write(path, columns, dress, *, header, keep_first=0):
     return names
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
+@pytest.mark.parametrize(
+    "headers", [USUAL, [("user", "friend")], [None]], ids=["usual", "other", "none"]
+)
+@settings(max_examples=20, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(
     spelling=st.sampled_from(SPELLINGS),
-    ends=st.sampled_from([*USUAL, ("user", "friend"), None]),
-    extras=st.lists(st.sampled_from([2, 5, 12]), max_size=2),
+    choice=st.integers(0, 3),
+    extras=st.sampled_from([[5], [2, 12], [12], []]),
     ends_first=st.booleans(),
-    with_id=st.booleans(),
+    with_id=st.sampled_from([True, True, True, False]),
     dresses=st.tuples(DRESSES, DRESSES),
 )
 def test_the_graph_or_a_refusal_that_names_its_cause(
-    tmp_path_factory, spelling, ends, extras, ends_first, with_id, dresses
+    tmp_path_factory, headers, spelling, choice, extras, ends_first, with_id, dresses
 ):
     nodes, edges = (tmp_path_factory.getbasetemp() / name for name in ("nodes.txt", "edges.txt"))
     ids = [spelling.format(node) for node in range(COUNT)]
     write(nodes, {"id": ids, "size": SIZES, "kids": np.arange(COUNT) % 3}, dresses[0], header=True)
+    ends = headers[choice % len(headers)]
     source, target = ends or ("source", "target")
     columns = {source: [ids[a] for a, _ in EDGES], target: [ids[b] for _, b in EDGES]}
     for number, values in enumerate(extras):
