@@ -1,9 +1,10 @@
-"""The tables of docs/fairness.md, as means of five seeds: `python -m bench.fairness [FOLDER]`.
+"""The tables of docs/fairness.md: `python -m bench.fairness [FOLDER]`.
 
 Finished runs are kept in the folder, so it can be stopped and run again.
 """
 
 import sys
+import warnings
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
 import dgl_fair
+from bench.trees import fair_trees
 from dgl_fair.audit.plots import drawing
 from dgl_fair.experiments.dfgnn import named_graph
 from dgl_fair.experiments.protocol import DATASETS, paper_split
@@ -39,19 +41,15 @@ PLAIN = {"method": "plain"}
 CASES = [
     *[
         (graph, name, options)
-        for graph in (
-            "credit",
-            "unc28",
-            "generated A",
-            "generated B",
-            "four groups",
-            "german",
-            "nba",
-        )
+        for graph in ("credit", "unc28", "bail", "german")
+        for name, options in (("plain", PLAIN), ("fair", {}), ("fair trees", {"trees": True}))
+    ],
+    *[
+        (graph, name, options)
+        for graph in (*GENERATED, "nba")
         for name, options in (("plain", PLAIN), ("fair", {}))
     ],
-    ("credit", "the penalty, with no budget", {"max_gap": None}),
-    ("credit", "the same with sparsity=0", {"max_gap": None, "sparsity": 0}),
+    ("credit", "sparsity in place of erasure", {"erase": False, "sparsity": 0.3}),
     ("generated A", "equal opportunity", {"criterion": "opportunity"}),
     ("generated A", "groups known for a tenth", {"known": 0.1}),
     ("generated A", "top 10%", {"positive_rate": 0.1}),
@@ -86,28 +84,19 @@ def sides(name, seed, split):
     return graph_named(name).split(seed=seed, kind=split)
 
 
-def run(name, seed, *, known=1, split="inductive", thresholds=False, **options):
+def run(name, seed, *, known=1, split="inductive", thresholds=False, trees=False, **options):
     train, test = sides(name, seed, split)
+    if trees:
+        return fair_trees(train, test, seed)
+    warnings.simplefilter("ignore", dgl_fair.ModelWarning)  # the table shows the forecast
     hidden = np.random.default_rng(seed).random(train.num_nodes) >= known
     train = replace(train, groups=np.where(hidden, np.int32(-1), train.groups))
     model = dgl_fair.FairNodeClassifier(seed=seed, **options).fit(train)
     report = model.evaluate(test, thorough=False)
     found = figures(report) | (group_thresholds(model, train, test, seed) if thresholds else {})
-    # The widest gap's standard error. Training aims by its own groups, so their sizes count too.
-    opportunity = options.get("criterion") == "opportunity"
-    rate = np.mean(
-        [
-            g["true_positive_rate" if opportunity else "positive_rate"]
-            for g in report["by_group"].values()
-        ]
-    )
-    variance = 0
-    for side in (train, test):
-        rows = side.target_rows
-        groups = side.groups[rows[side.labels[rows] == 1] if opportunity else rows]
-        variance += rate * (1 - rate) * (1 / np.sort(np.bincount(groups[groups >= 0]))[:2]).sum()
-    gap = found["opportunity_gap" if opportunity else "parity_gap"]
-    return found | {"gap": gap, "error": variance**0.5, "breached": report.breached}
+    gap = found[f"{model.options.criterion}_gap"]
+    forecast = model.forecast_["interval"][1]
+    return found | {"gap": gap, "forecast": forecast, "breached": report.breached}
 
 
 def group_thresholds(model, train, test, seed):
@@ -129,16 +118,27 @@ def group_thresholds(model, train, test, seed):
     }
 
 
+def seeds(name, options):
+    """Five beside the trees and on the small graphs, and three elsewhere."""
+    beside_trees = name in ("credit", "unc28", "bail") and set(options) <= {"method", "trees"}
+    return range(5 if beside_trees or name in ("german", "nba", "paper's german") else 3)
+
+
 def kept(folder, name, seed, options):
     return remembered(
         folder,
-        [name, seed, options, Path(__file__).read_text()],
+        [
+            name,
+            seed,
+            options,
+            [Path(__file__).with_name(file).read_text() for file in ("fairness.py", "trees.py")],
+        ],
         partial(run, name, seed, **options),
     )
 
 
 def plot(found, path):
-    names = ["credit", "unc28", "generated A", "generated B"]
+    names = ["credit", "unc28", "bail", "generated A"]
     with drawing(path, 1, 2, (4, 2.4), sharey=True) as (row,):
         for axes, column, title in zip(row, ("gap", "auroc"), ("Parity gap", "AUROC"), strict=True):
             for shift, case, colour in ((-0.2, "plain", "0.7"), (0.2, "fair", "C0")):
@@ -154,15 +154,27 @@ def plot(found, path):
 if __name__ == "__main__":
     folder = sys.argv[1] if sys.argv[1:] else "runs/fairness"
     work = [
-        partial(kept, folder, name, seed, given) for name, _, given in CASES for seed in range(5)
+        partial(kept, folder, name, seed, given)
+        for name, _, given in CASES
+        for seed in seeds(name, given)
     ]
     results = in_parallel(work, None)
-    shown = ["auroc", "balanced_accuracy", "positive_rate", "gap", "error", "leakage_auroc"]
+    shown = ["auroc", "balanced_accuracy", "positive_rate", "gap", "forecast", "leakage_auroc"]
     shown += ["unfairness", "instability"]
     print("graph", "case", *shown, "breaches", sep=" | ")
     found = {}
-    for name, case, _ in CASES:
-        found[name, case] = runs = pl.DataFrame([next(results) for _ in range(5)])
-        means = ["" if runs[n].has_nulls() else f"{100 * runs[n].mean():.1f}" for n in shown]
-        print(name, case, *means, runs["breached"].sum(), sep=" | ", flush=True)
+    for name, case, given in CASES:
+        found[name, case] = runs = pl.DataFrame([next(results) for _ in seeds(name, given)])
+        means = [
+            "" if n not in runs or runs[n].has_nulls() else f"{100 * runs[n].mean():.1f}"
+            for n in shown
+        ]
+        print(
+            name,
+            case,
+            *means,
+            runs["breached"].sum() if "breached" in runs else "",
+            sep=" | ",
+            flush=True,
+        )
     plot(found, Path(folder, "fairness.png"))

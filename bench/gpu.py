@@ -28,7 +28,7 @@ if __name__ == "__main__":
     graph = dgl_fair.generate_graph(POKEC_NODES if real else 5000, features=64)
     results = {"gpu": real}
     for name in ("eager", "replayed") if real else ("eager",):
-        options = Options.resolve(cuda_graph=name == "replayed")
+        options = Options.resolve(batch_size=1024, cuda_graph=name == "replayed")
         results[name] = race(graph, options, steps=200 if real else 10, baseline=False)
         print(f"A step, {name}: {results[name]['ours']['step_ms']:.2f} ms")
 

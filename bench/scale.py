@@ -17,6 +17,7 @@ import polars as pl
 import dgl_fair
 from dgl_fair.datasets.generator import POKEC_NODES, write_tables
 from dgl_fair.datasets.named import SOURCES
+from dgl_fair.options import Options
 
 ROLES = ["--id", "id", "--label", "label", "--sensitive", "group"]
 DEGREE = 37.6  # which gives Pokec's 30.6 million rows of edges
@@ -137,7 +138,7 @@ def ranks(folder):
             measured(f"{name}, {count} ranks", *launch, *flags, OMP_NUM_THREADS="1")
             found = json.loads((run / "metrics.json").read_text())["test"]
             print(
-                f"  {count * 1024e3 / step_ms(run):,.0f} nodes a second, AUROC "
+                f"  {count * Options().batch_size * 1e3 / step_ms(run):,.0f} nodes a second, AUROC "
                 f"{found['auroc']:.1%}, gap {found['parity_gap']:.1%}"
             )
 

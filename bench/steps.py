@@ -51,6 +51,8 @@ if __name__ == "__main__":
     for name, (source, options) in GRID.items():
         if any(name.startswith(word) for word in sys.argv[1:] or [""]):
             steps = 10 if name in ("batch 8192", "3 layers") else 200 if "Pokec" in name else 60
-            results[name] = race(graph_of(source), Options.resolve(**options), steps=steps)
+            results[name] = race(
+                graph_of(source), Options.resolve(**{"batch_size": 1024} | options), steps=steps
+            )
             print(row(name, results[name]), flush=True)
     write_json("runs/steps.json", results)

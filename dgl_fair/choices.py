@@ -6,21 +6,27 @@ Nothing here imports torch, so that `--help` is instant.
 from typing import Any, NamedTuple
 
 _NO_FAIRNESS = {"penalty": "none", "max_gap": None}
+#: The papers train one network, so their methods do not cross-fit.
+_ONE_NETWORK = {"validation_size": 0.2}
 #: A method is a preset of options.
 METHODS: dict[str, dict[str, Any]] = {
     "fair": {},
     "plain": _NO_FAIRNESS | {"lipschitz": "none"},
-    "dfgnn": {
+    "dfgnn": _ONE_NETWORK
+    | {
         "backbone": "mean",
         "lipschitz": "none",
         "penalty_weight": 0.9,
         "epsilon": 0.1,
         "sparsity": 0.0,
+        "erase": False,
         "max_gap": None,
     },
-    "nifty": _NO_FAIRNESS | {"stability": 0.6, "sensitive_input": True},
-    "fairgnn": _NO_FAIRNESS | {"backbone": "gcn", "lipschitz": "none", "adversary": 0.1},
-    "robustgcn": _NO_FAIRNESS | {"backbone": "gaussian", "lipschitz": "none"},
+    "nifty": _ONE_NETWORK | _NO_FAIRNESS | {"stability": 0.6, "sensitive_input": True},
+    "fairgnn": _ONE_NETWORK
+    | _NO_FAIRNESS
+    | {"backbone": "gcn", "lipschitz": "none", "adversary": 0.1},
+    "robustgcn": _ONE_NETWORK | _NO_FAIRNESS | {"backbone": "gaussian", "lipschitz": "none"},
 }
 
 
@@ -29,6 +35,7 @@ class Backbone(NamedTuple):
 
     certifiable: bool = False  #: whether `audit/certificates.py` can bound it
     draws_random_numbers: bool = False  #: within a step, which a CUDA graph could not replay
+    divisible: bool = True  #: into members, for cross-fitting
 
 
 BACKBONES = {
@@ -36,7 +43,8 @@ BACKBONES = {
     "gin": Backbone(certifiable=True),
     "gcn": Backbone(certifiable=True),
     "jk": Backbone(),
-    "infomax": Backbone(draws_random_numbers=True),
+    # Its discriminator mixes all the units.
+    "infomax": Backbone(draws_random_numbers=True, divisible=False),
     "mlp": Backbone(certifiable=True),
     "mean": Backbone(certifiable=True),
     "gaussian": Backbone(draws_random_numbers=True),

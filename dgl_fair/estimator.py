@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import inspect
 import warnings
+from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._fork import check_polars_works
 from .distributed.ranks import ProcessGroup
 from .distributed.servers import RemoteGraph
 from .errors import InputError, ModelWarning, NotFittedError
@@ -132,6 +135,8 @@ class FairNodeClassifier:
                 self._model = self._fit.model()
         finally:
             self._fit = None
+        if (forecast := self._model.forecast) and forecast["within_budget"] is False:
+            warnings.warn(forecast["sentence"], ModelWarning, stacklevel=2)
         return self
 
     @property
@@ -160,6 +165,16 @@ class FairNodeClassifier:
     def threshold_(self) -> float | None:
         """With two classes, the score above which the prediction is positive."""
         return self.model.decision.threshold if len(self.classes_) == 2 else None
+
+    @property
+    def forecast_(self) -> dict[str, Any] | None:
+        """The gap to expect on new people like those of training, measured on held-out nodes.
+
+        `gap` and its 95% `interval` are fractions, like `ratio` and `ratio_interval`.
+        `within_budget` says whether the whole interval is, and `sentence` puts it into words. It is
+        `None` for a model without a sensitive attribute, or of format version 1.
+        """
+        return deepcopy(self.model.forecast)
 
     @property
     def history(self) -> pl.DataFrame:
@@ -245,6 +260,7 @@ class FairNodeClassifier:
         """
         from .audit.evaluation import evaluate
 
+        check_polars_works("evaluate")
         graph, model = _checked(graph, only), self._model_to_use()
         return evaluate(model, graph, thorough=thorough, training=training)
 
@@ -260,6 +276,7 @@ class FairNodeClassifier:
         """
         from .model.explanation import explain
 
+        check_polars_works("explain")
         return explain(self._model_to_use(), _checked(graph, [id]))
 
     def certify(self, graph: Graph, *, only: Any = None) -> pl.DataFrame:
@@ -278,6 +295,7 @@ class FairNodeClassifier:
 
         from .audit.certificates import CERTIFIABLE, certify
 
+        check_polars_works("certify")
         graph, model = _checked(graph, only), self._model_to_use()
         if model.options.backbone not in CERTIFIABLE:
             raise InputError(f"Only these backbones have a certificate: {', '.join(CERTIFIABLE)}.")
@@ -314,14 +332,16 @@ def load(folder: PathLike, *, device: str = "auto") -> FairNodeClassifier:
     Returns:
         A trained classifier.
     """
-    import polars as pl
+    import pyarrow.csv
 
     model, history = Model.load(folder, device), Path(folder, HISTORY)
     classifier = FairNodeClassifier()
     classifier.options, classifier._model = model.options, model
     if history.exists():
-        rows = pl.read_csv(history, infer_schema_length=None, glob=False, raise_if_empty=False)
-        classifier._history = rows.to_dicts()
+        # Not by Polars, whose threads would then be lost to every worker that a server forks.
+        with suppress(pyarrow.ArrowInvalid):  # it is empty
+            options = pyarrow.csv.ReadOptions(use_threads=False)
+            classifier._history = pyarrow.csv.read_csv(history, options).to_pylist()
     if not model.finished:
         warnings.warn(_UNFINISHED, ModelWarning, stacklevel=2)
     return classifier

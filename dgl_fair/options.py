@@ -27,12 +27,14 @@ class Options:
     method: str = _option("fair", tuple(METHODS), "A preset, which the other options override.")
     backbone: str = _option("sage", tuple(BACKBONES), "The kind of network.")
     layers: int = _option(2, int, "Layers, and so hops.", "[1, 16]")
-    hidden: int = _option(128, int, "Units a layer.", "[1, 8192]")
+    hidden: int = _option(128, int, "Units in each layer.", "[1, 8192]")
     fanout: Any = _option(25, None, "Neighbours to sample: a number, one a layer (25,10), or all.")
-    batch_size: int = _option(1024, int, "Seed nodes a step.", "[1, 32768]")
+    batch_size: int = _option(512, int, "Seed nodes in each step.", "[1, 32768]")
     learning_rate: float = _option(0.005, float, "Adam's step size.", "(0, inf)")
     weight_decay: float = _option(3e-3, float, "Adam's L2 penalty.", "[0, inf)")
-    dropout: float = _option(0.0, float, "The share of units dropped after each layer.", "[0, 1)")
+    dropout: float = _option(
+        0.0, float, "The fraction of units dropped after each layer.", "[0, 1)"
+    )
     lipschitz: str = _option(
         "self", ("self", "all", "none"), "Which weights are divided by their spectral norm."
     )
@@ -40,14 +42,17 @@ class Options:
         "sinkhorn", _PENALTIES, "What pulls the groups' representations together."
     )
     penalty_layers: str = _option("all", ("all", "last"), "Where the penalty acts.")
-    penalty_weight: float = _option(0.5, float, "λ, the penalty's share of the loss.", "[0, 1)")
+    penalty_weight: float = _option(0.5, float, "λ, the penalty's weight in the loss.", "[0, 1)")
     epsilon: float = _option(
-        0.5, float, "Sinkhorn's blur, as a share of the mean cost.", "(0, inf)"
+        0.5, float, "Sinkhorn's blur, as a fraction of the mean cost.", "(0, inf)"
     )
     sparsity: float = _option(
-        0.3, float, "How hard a penalty also switches off spare units.", "[0, inf)"
+        0.0, float, "How hard a penalty also switches off spare units.", "[0, inf)"
     )
-    stability: float = _option(0.0, float, "The share of NIFTY's objective.", "[0, 1)")
+    erase: bool = _option(
+        True, bool, "Whether a penalty also erases the group's directions from the embedding."
+    )
+    stability: float = _option(0.0, float, "The weight of NIFTY's objective.", "[0, 1)")
     feature_noise: float = _option(0.1, float, "NIFTY's chance of perturbing a column.", "[0, 1]")
     edge_drop: float = _option(0.001, float, "NIFTY's chance of dropping an edge.", "[0, 1]")
     adversary: float = _option(0.0, float, "The weight of FairGNN's adversary.", "[0, inf)")
@@ -69,17 +74,28 @@ class Options:
         "(0, 1)",
     )
     positive_rate: float | None = _option(
-        None, float, "Or predict positive for this share of the nodes.", "(0, 1)"
+        None, float, "Or predict positive for this fraction of the nodes.", "(0, 1)"
+    )
+    inputs: str = _option(
+        "robust",
+        ("robust", "plain"),
+        "Whether to use ranks, the degree and effects, or the columns alone.",
     )
     standardize: bool = _option(True, bool, "Whether to centre and scale the features.")
-    calibrate: bool = _option(True, bool, "Whether to fit the scores to the validation labels.")
+    calibrate: bool = _option(True, bool, "Whether to fit the scores to held-out labels.")
     epochs: int | None = _option(
         None, int, "Train exactly this long, instead of stopping automatically.", "[0, inf)"
     )
-    validation_size: float = _option(0.2, float, "The share of labels held out.", "[0, 1)")
-    sampler: Any = _option("fast", ("fast", "dgl"), "Ours or DGL's; in Python, any DGL sampler.")
+    validation_size: float | None = _option(
+        None, float, "The fraction of the nodes to hold out, in place of cross-fitting.", "[0, 1)"
+    )
+    sampler: Any = _option(
+        "fast", ("fast", "dgl"), "Our sampler or DGL's; in Python, any DGL sampler."
+    )
     device: str = _option("auto", ("auto", "cpu", "cuda"), "Where to train.")
-    precision: str = _option("float32", ("float32", "bfloat16"), "Of the features in training.")
+    precision: str = _option(
+        "float32", ("float32", "bfloat16"), "The type of the inputs in training."
+    )
     cuda_graph: bool = _option(False, bool, "Whether to replay each step as one CUDA graph.")
     seed: int = _option(0, int, "Fixes the split, the weights and the samples.", "[0, 4294967295]")
 
@@ -121,6 +137,10 @@ class Options:
         """One a layer, with -1 for all."""
         each = self.fanout if isinstance(self.fanout, list) else [self.fanout] * self.layers
         return [0 if self.backbone == "mlp" else -1 if size == "all" else size for size in each]
+
+    @property
+    def has_robust_inputs(self) -> bool:
+        return self.inputs == "robust" and self.standardize
 
     @property
     def has_penalty(self) -> bool:

@@ -6,6 +6,7 @@ import torch
 from hypothesis import HealthCheck, settings
 
 import dgl_fair
+from dgl_fair._dgl_setup import MissingDGLError
 from dgl_fair.datasets.generator import write_tables
 from dgl_fair.kernels.backend import host_loops
 
@@ -16,6 +17,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )  # fmt: skip
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Where DGL has no wheel, skip the tests that need it."""
+    try:
+        return (yield)
+    except MissingDGLError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(autouse=True)
@@ -77,3 +87,8 @@ def tables(tmp_path_factory):
     graph = dgl_fair.generate_graph(1500, features=6, mean_degree=8)
     nodes, edges = write_tables(graph, tmp_path_factory.mktemp("tables"))
     return ["--nodes", nodes, "--edges", edges]
+
+
+def pytest_configure(config):
+    # Most tests train on graphs too small to promise a budget. Those about the warning expect it.
+    config.addinivalue_line("filterwarnings", "ignore::dgl_fair.ModelWarning")

@@ -1,4 +1,7 @@
-"""Every `python` and `bash` example runs, page by page, in a folder where the demo has run."""
+"""Every `python` and `bash` example runs, page by page, in a folder where the demo has run.
+
+Examples on files that only a user has are marked `py`, `sh` or `text`.
+"""
 
 import os
 import re

@@ -5,48 +5,81 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dgl_fair
-from tests.helpers import process
+from tests.helpers import brief, frames, process, read
 
 ROOT = Path(__file__).parents[1]
 
-FORKED = """
-import multiprocessing, sys
-import numpy as np, polars as pl, torch
-import pytest
+IN_A_CHILD = """
+import faulthandler, multiprocessing, sys
+import numpy as np, pytest, torch
 import dgl_fair
-from tests.helpers import frames, read
+from tests.helpers import brief, frames, read
 
+def in_a_child(work):
+    def watched():
+        faulthandler.dump_traceback_later(120, exit=True)
+        work()
+
+    (child := multiprocessing.get_context("fork").Process(target=watched)).start()
+    child.join()
+    assert child.exitcode == 0, child.exitcode
+"""
+
+FORKED = """
 torch.set_num_threads(int(sys.argv[1]))
-graph = dgl_fair.generate_graph(6000)
-model = dgl_fair.FairNodeClassifier(epochs=2, hidden=16).fit(graph)
-scores = model.predict(graph)
-wanted = scores["score"].to_numpy(), scores["prediction"].to_list()
-table = read(*frames())  # which starts Polars' threads
-torch.randn(2000, 2000).exp()  # and this OpenMP's
+people, links = frames(3000)
+numbered = people.select("income", "group", "label").with_row_index("id")
+graphs = [
+    dgl_fair.generate_graph(3000),
+    read(people, links),
+    read(numbered, numbered.select(source="id", target=numbered["id"].shuffle(0))),
+]
+models = map(brief, graphs)
+asked = [(m, g, only) for m, g in zip(models, graphs) for only in (None, list(g.ids[5:8]))]
+wanted = [model.predict(graph, only=only) for model, graph, only in asked]
+torch.randn(2000, 2000).exp()  # starts OpenMP's threads, as reading started Polars'
 
 def work():
-    found = model.predict(graph)
-    np.testing.assert_allclose(found["score"].to_numpy(), wanted[0], atol=1e-6)
-    assert found["prediction"].to_list() == wanted[1]
+    for (model, graph, only), scores in zip(asked, wanted):
+        found = model.predict(graph, only=only)
+        np.testing.assert_allclose(found["score"].to_numpy(), scores["score"].to_numpy(), atol=1e-6)
+        assert found["prediction"].to_list() == scores["prediction"].to_list()
+        with pytest.raises(dgl_fair.InputError, match="not in the node table"):
+            model.predict(graph, only=["nobody"])
     torch.randn(2000, 2000).exp()
-    with pytest.raises(dgl_fair.InputError, match="forked after Polars"):
-        table.split()
+    for needs_polars in (graphs[1].split, lambda: read(people, links), lambda: brief(graph)):
+        with pytest.raises(dgl_fair.InputError, match="forked after Polars"):
+            needs_polars()
 
-child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
-child.start()
-child.join(120)
-assert child.exitcode == 0, child.exitcode
+in_a_child(work)
 assert torch.get_num_threads() == int(sys.argv[1])
+"""
+
+PRELOADED = """
+model = dgl_fair.load(sys.argv[1])
+
+def work():
+    scores = model.predict(read(*frames()))["score"].to_numpy()
+    np.testing.assert_allclose(scores, np.load(sys.argv[2]), atol=1e-6)
+
+in_a_child(work)
 """
 
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_forked_child_gives_its_parents_scores(threads):
     env = os.environ | {"NUMBA_NUM_THREADS": "2"}
-    process(sys.executable, "-c", FORKED, threads, env=env, cwd=ROOT)
+    process(sys.executable, "-c", IN_A_CHILD + FORKED, threads, env=env, cwd=ROOT)
+
+
+def test_workers_can_read_tables_after_their_server_loaded_a_model(tmp_path):
+    (model := brief(graph := read(*frames()))).save(run := tmp_path / "run")
+    np.save(scores := tmp_path / "scores.npy", model.predict(graph)["score"].to_numpy())
+    process(sys.executable, "-c", IN_A_CHILD + PRELOADED, run, scores, cwd=ROOT)
 
 
 def test_a_read_only_install_without_a_home_folder(tmp_path):
@@ -58,6 +91,7 @@ def test_a_read_only_install_without_a_home_folder(tmp_path):
     env = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "NUMBA_CACHE"))}
     code = """
 import torch
+import dgl_fair.audit.evaluation, dgl_fair.estimator, dgl_fair.reading.read_graph
 from dgl_fair.kernels import sample
 print(sample.__file__, sample.take(torch.tensor([5.0, 7.0]), torch.tensor([1, 0])).tolist())
 """

@@ -10,6 +10,8 @@ moves by at most r·m(u), a layer's output for v moves by at most r times
 because ReLU stretches nothing. Theorem 1 of NIFTY leaves out the neighbours' terms.
 """
 
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,18 +34,25 @@ _ROUNDING = 1.001  # room for float32 sums
 
 
 class Certificate(NamedTuple):
-    """One entry a target node. Distances are in the network's inputs: standard deviations."""
+    """One entry a target node. Distances are in the network's scaled inputs, not in raw units."""
 
     score_bound: Array  #: a score moves by at most this times the distance
     radius: Array  #: no shorter move changes the prediction
     flip_certified: Array | None  #: nor does any change of anyone's group, if that is an input
 
     def summary(self) -> dict[str, Any]:
+        """Over all nodes. The bounds are rounded outwards, so that neither is one node's value."""
         return {
-            "score_bound": self.score_bound.max(),
-            "median_radius": min(np.median(self.radius), 1e9),
+            "score_bound": _rounded(self.score_bound.max(), math.ceil),
+            "median_radius": _rounded(min(np.median(self.radius), 1e9), math.floor),
             "flip_certified": None if self.flip_certified is None else self.flip_certified.mean(),
         }
+
+
+def _rounded(value: float, direction: Callable[[float], int]) -> float:
+    """To two significant digits."""
+    unit = 10.0 ** (math.floor(math.log10(value)) - 1) if value > 0 else 1.0
+    return direction(value / unit) * unit
 
 
 @torch.no_grad()

@@ -44,7 +44,7 @@ def reference_answers(
 
 def _allowed(graph: Graph, options: Options) -> tuple[Graph, Array]:
     """The graph without any label outside training and validation, and its labelled rows."""
-    rows = np.sort(np.concatenate(hold_out(graph, options.validation_size, options.seed)))
+    rows = np.sort(np.concatenate(hold_out(graph, 0, options.seed)))
     if len(rows) > MOST_LABELS:
         kept = stratified(graph, rows, MOST_LABELS / len(rows), np.random.default_rng(0))
         for label in range(len(graph.schema.classes)):

@@ -31,7 +31,7 @@ class _Ours:
         self.stepper, self.step = self.training.stepper, self.training.advance
 
     def closing(self) -> dict[str, Any]:
-        return {"floor": floor(self.stepper), "seeds": len(self.stepper.seeds[0].nodes)}
+        return {"floor": floor(self.stepper), "seeds": len(self.stepper.draw.seeds[0].nodes)}
 
 
 class _Theirs:

@@ -12,6 +12,7 @@ import dgl_fair
 from ..choices import CRITERIA
 from ..errors import InputError
 from . import flags as shared
+from .guards import REPORT_FILES, claim_folder
 from .inputs import read
 from .output import BREACH, say, show
 
@@ -30,7 +31,7 @@ def _gap_or_none(text: str) -> float | None:
     return None if text.lower() == "none" else float(text)
 
 
-@click.command()
+@click.command(cls=shared.Command)
 @click.argument("run", type=shared.PATH, required=False)
 @click.option(
     "--device",
@@ -71,6 +72,7 @@ def audit(run: Path | None, device: str, out: Path, overwrite: bool, **flags: An
     if run is not None and (extra := shared.given(flags, _ONLY_WITH_SCORES)):
         flag = next(iter(extra)).replace("_", "-")
         raise InputError(f"--{flag} goes with --scores: the model in {run} has its own.")
+    claim_folder(out, REPORT_FILES, overwrite)
     from .run_folder import write_report
 
     if run is None:

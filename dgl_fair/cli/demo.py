@@ -11,7 +11,7 @@ from .guards import claim_folder
 from .output import announce_compiling, say, show
 
 #: The demo's graph, and the budget of its fair model. The seed fixes the graph, split and training.
-NODES, MEAN_DEGREE, MAX_GAP, SEED = 20_000, 16, 0.02, 0
+NODES, MEAN_DEGREE, MAX_GAP, SEED = 40_000, 10, 0.08, 0
 
 
 @click.command()
@@ -43,7 +43,7 @@ def demo(out: Path, overwrite: bool) -> None:
     for method, options in methods.items():
         folder = RunFolder(out / method)
         model = folder.train(sides.train, options, resume=False)
-        reports[method] = folder.add_evidence(model, sides, references=False)
+        reports[method] = folder.add_evidence(model, sides, references=options.has_budget)
         folder.finish()
     show(side_by_side(reports))
     show(f"{reports['fair'].verdict}\nThe evidence is in {out / 'fair' / 'report.html'}.")

@@ -23,10 +23,10 @@ _SECTIONS = {
     "Split": "split test_size split_column validation_size",
     "Fairness": "method max_gap min_ratio criterion intersect sensitive_input",
     "Decisions": "threshold positive_rate calibrate",
-    "Network": "backbone layers hidden dropout lipschitz standardize",
+    "Network": "backbone layers hidden dropout lipschitz inputs standardize",
     "Terms of the loss": (
-        "penalty penalty_layers penalty_weight epsilon sparsity stability feature_noise edge_drop "
-        "adversary"
+        "penalty penalty_layers penalty_weight epsilon sparsity erase stability feature_noise "
+        "edge_drop adversary"
     ),
     "Training": "epochs batch_size learning_rate weight_decay fanout sampler seed",
     "Hardware": "device precision cuda_graph ip_config partitions",

@@ -13,7 +13,6 @@ from ..errors import InputError
 from .audit import audit
 from .demo import demo
 from .experiments import reproduce, sweep
-from .guards import REPORT_FILES, claim_folder
 from .machine import bench, doctor
 from .output import plain_warnings
 from .prepare import prepare
@@ -44,21 +43,6 @@ class _Commands(click.Group):
             ) from error
         finally:
             signal.signal(signal.SIGTERM, usual)
-
-
-def _guard(command: click.Command, names: tuple[str, ...]) -> None:
-    """Make a command claim its `--out` folder, in which it writes `names`, before it runs."""
-    run = command.callback
-    assert run is not None
-
-    def callback(**flags: Any) -> Any:
-        claim_folder(flags["out"], names, flags["overwrite"])
-        return run(**flags)
-
-    command.callback = callback
-
-
-_guard(audit, REPORT_FILES)
 
 
 @click.group(

@@ -19,11 +19,11 @@ from ..estimator import HISTORY, FairNodeClassifier
 from ..files import atomic_files, move_files, named_in_errors, write_json, write_table
 from ..graph.graph import Graph
 from ..graph.schema import ROLES, TEST, TRAIN, VALIDATION
-from ..graph.splits import hold_out
 from ..model.model import ABOUT, Model
 from ..options import Options
 from ..training import checkpoints
 from ..training.loop import Row
+from ..training.supervision import Supervision
 from .guards import REPORT_FILES, RUN_FILES, UNFINISHED
 from .output import say
 from .sides import Sides
@@ -105,7 +105,7 @@ class RunFolder:
     def add_evidence(self, model: FairNodeClassifier, sides: Sides, *, references: bool) -> Report:
         """Without a test graph, the report is on the validation nodes, or else the others."""
         train, test, tested = sides
-        _, held = hold_out(train, model.options.validation_size, model.options.seed)
+        held = Supervision.of(train, model.model.options).validation
         roles = np.where(np.isin(train.target_rows, held), VALIDATION, TRAIN).astype(np.uint8)
         predictions = model.predict(train)
         if test is not None and tested is not None:

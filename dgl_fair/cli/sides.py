@@ -1,5 +1,6 @@
 """The training and the test side of a graph, as the flags of a command ask for them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,8 +9,10 @@ from numpy.typing import NDArray
 
 from ..distributed.ranks import ProcessGroup
 from ..graph.graph import Graph, open_graph
-from ..graph.splits import test_mask
+from ..graph.schema import TRAIN, VALIDATION
+from ..graph.splits import VALIDATION_SIZE, hold_out, test_mask
 from ..graph.store import write_store
+from ..options import Options
 
 
 class Sides(NamedTuple):
@@ -26,6 +29,18 @@ class Sides(NamedTuple):
         if graph.roles is not None and not tested.any():
             return cls(graph)
         return cls(*graph.divide(tested, kind), tested)
+
+    def auditable(self, options: Options) -> "Sides":
+        """Without test nodes, hold some out for the audit: cross-fitting would fit them all."""
+        if self.test is not None or options.validation_size is not None:
+            return self
+        graph = self.train
+        _, validation = hold_out(graph, VALIDATION_SIZE, options.seed)
+        roles = (
+            np.full(graph.num_nodes, TRAIN, np.int32) if graph.roles is None else graph.roles.copy()
+        )
+        roles[validation] = VALIDATION
+        return Sides(replace(graph, roles=roles))
 
     @classmethod
     def shared(
@@ -44,5 +59,5 @@ class Sides(NamedTuple):
             (train := open_graph(folder)).verify()
             return train
 
-        train = processes.share(write, read)
+        train = processes.write_once(write, read)
         return made[0]._replace(train=train) if made else cls(train)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._dgl_setup import import_dgl
 from ..errors import InputError
 from ..options import Options
 from . import flags as shared
@@ -47,7 +46,7 @@ def train(out: Path, overwrite: bool, resume: bool, **flags: Any) -> None:
     graph: Any = _connect(flags) if flags["ip_config"] else None
     processes, sides = ProcessGroup.join(choose_device(options.device)), None
     if graph is None:
-        sides = _read_sides(flags, options.seed, processes)
+        sides = _read_sides(flags, options.seed, processes).auditable(options)
         graph = sides.train
     folder, report = RunFolder(out), None
     # torchrun also restarts a run that has ended in a breach, which must not train again.
@@ -68,8 +67,8 @@ def train(out: Path, overwrite: bool, resume: bool, **flags: Any) -> None:
             folder.finish()
             if report is not None:
                 show(report)
-            if model.model.forecast is not None:
-                show(model.model.forecast["sentence"])
+            if model.forecast_ is not None:
+                show(model.forecast_["sentence"])
             say(f"Wrote {out}")
     if report is not None and report.breached:
         sys.exit(BREACH)
@@ -87,7 +86,6 @@ def _connect(flags: shared.Flags) -> "RemoteGraph":
 
     if not flags["graph"]:
         raise InputError("--ip-config needs --graph, a store prepared with --partitions.")
-    import_dgl("--ip-config")
     return connect(flags["graph"] / "partitions", flags["ip_config"])
 
 

@@ -8,7 +8,7 @@ from ..nn.network import head_logits
 
 
 class Decision(NamedTuple):
-    """The head that a saved model predicts with: the trained one, calibrated and pinned."""
+    """The head that a saved model predicts with: the trained one, calibrated and landed."""
 
     weight: Tensor  #: `(hidden, classes)`
     bias: Tensor  #: `(classes,)`

@@ -54,7 +54,7 @@ class ProcessGroup(NamedTuple):
             dist.all_gather_object(values, value)
         return values
 
-    def share(self, write: Callable[[Path], None], read: Callable[[Path], T]) -> T:
+    def write_once(self, write: Callable[[Path], None], read: Callable[[Path], T]) -> T:
         """Let each machine's first rank write files, which all its ranks then map."""
         local = int(os.environ.get("LOCAL_RANK", 0))
         with TemporaryDirectory() as own:

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from .._dgl_setup import import_dgl
 from ..encoding.encoding import Encoding
 from ..errors import InputError
 from ..files import PathLike
@@ -28,6 +29,7 @@ class RemoteGraph:
     groups: NDArray[np.int32]
     roles: NDArray[np.int32]
     degrees: Tensor
+    clusters: NDArray[np.int32]  #: as `graph.communities.clusters` gives them
     encoding: Encoding  #: fitted when the graph was partitioned
     profile: dict[str, Any]
 
@@ -42,8 +44,7 @@ class RemoteGraph:
 
 def connect(folder: PathLike, ip_config: PathLike) -> RemoteGraph:
     """Join DGL's servers, as DGL's own variables say. With `DGL_ROLE=server`, be one instead."""
-    import dgl
-
+    dgl = import_dgl("Training from servers")
     about = read_record(Path(folder, ABOUT), FORMAT_VERSION, "set of partitions")
     config = str(Path(folder, f"{GRAPH_NAME}.json"))
     parts = dgl.distributed.load_partition_book(config, 0)[0].num_partitions()
@@ -68,6 +69,10 @@ def connect(folder: PathLike, ip_config: PathLike) -> RemoteGraph:
     labels, groups, roles, degrees = (
         served.ndata[key][torch.arange(count)].int().numpy() for key in ("y", "s", "role", "degree")
     )
+    if about["format_version"] > 1:
+        clusters = served.ndata["clusters"][torch.arange(count)].numpy()
+    else:  # which kept none, so each node stands alone
+        clusters = np.arange(count, dtype=np.int32).repeat(2).reshape(count, 2)
     return RemoteGraph(
         served=served,
         schema=Schema(**about["schema"]),
@@ -75,6 +80,7 @@ def connect(folder: PathLike, ip_config: PathLike) -> RemoteGraph:
         groups=groups,
         roles=roles,
         degrees=torch.from_numpy(degrees).float(),
+        clusters=clusters,
         encoding=Encoding(**about["encoding"]),
         profile=about["profile"],
     )

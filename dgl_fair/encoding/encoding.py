@@ -1,32 +1,44 @@
 """From a graph's features to the network's input, by statistics of the training graph alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..graph.features import as_table
+from ..graph.features import as_table, pick
 from ..graph.graph import Graph
 from ..graph.scaling import Scaling
 from ..kernels.pages import LARGE, allocate, whole_lines
+from .plain import CHUNK, encode_rows, is_packed
+from .ranks import apply_curve
 
-_CHUNK = 1 << 15
+Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
 class Encoding:
+    """The inputs are the columns' own, the degree, the effects and the group, in that order."""
+
     #: How each column of a table becomes numbers, or `None` where the features are an array.
     columns: list[dict[str, Any]] | None
-    mean: list[float]
+    mean: list[float]  #: of every input but the group's, like `deviation`
     deviation: list[float]
     standardize: bool
     #: How many groups the model is told apart, or 0 where it does not see them.
     groups: int = 0
+    #: The lowest and the highest value of each of the columns' own inputs, if they are clipped.
+    bounds: list[list[float]] | None = None
+    #: For each input that is replaced by its normal score: `input`, `knots` and `scores`.
+    curves: list[dict[str, Any]] = field(default_factory=list)
+    degree: bool = False  #: whether the logarithm of the number of links is an input
+    #: The `values` of an `input` between `edges`, or of a `column`'s `categories` and any other.
+    effects: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
     def fit(cls, graph: Graph, *, standardize: bool = True) -> "Encoding":
+        """The plain encoding: indicators for categories, and numbers as they are."""
         plain = Scaling.fit(graph.features, graph.schema, graph.target_rows, center=standardize)
         return cls(plain.columns, plain.mean.tolist(), plain.deviation.tolist(), standardize)
 
@@ -40,6 +52,28 @@ class Encoding:
         return len(self.mean) + self.sensitive_width
 
     @property
+    def num_numbers(self) -> int:
+        """How many inputs are scaled or ranked numbers. Indicators vary far less than those."""
+        return sum(deviation != 1 for deviation in self.deviation) + len(self.curves)
+
+    @property
+    def effect_inputs(self) -> slice:
+        return slice(len(self.mean) - len(self.effects), len(self.mean))
+
+    @property
+    def category_effect_inputs(self) -> list[int]:
+        effects = enumerate(self.effects, self.effect_inputs.start)
+        return [place for place, effect in effects if "column" in effect]
+
+    @property
+    def degree_input(self) -> int | None:
+        return self._own_width if self.degree else None
+
+    @property
+    def _own_width(self) -> int:
+        return self.effect_inputs.start - self.degree
+
+    @property
     def names(self) -> list[str]:
         """What each input is, such as `major = law`."""
         return [name for _, name in self._inputs()]
@@ -50,11 +84,15 @@ class Encoding:
         return [source for source, _ in self._inputs()]
 
     def _inputs(self) -> list[tuple[str, str]]:
-        inputs = [(f"feature {place}",) * 2 for place in range(len(self.mean))]
+        inputs = [(f"feature {place}",) * 2 for place in range(self._own_width)]
         if self.columns is not None:
             from ..graph.columns import input_names
 
             inputs = [(c["name"], name) for c in self.columns for name in input_names(c)]
+        inputs += [("the number of links",) * 2] * self.degree
+        for effect in self.effects:
+            source = effect["column"] if "column" in effect else inputs[effect["input"]][0]
+            inputs.append((source, f"the effect of {source}"))
         return inputs + [("the sensitive attribute",) * 2] * self.sensitive_width
 
     @property
@@ -66,65 +104,97 @@ class Encoding:
             shift[: len(self.mean)] = -np.divide(self.mean, self.deviation)
         return scale, shift
 
+    def scaled(self, values: Array) -> NDArray[np.float32]:
+        """A copy of `values` as the network sees it. The kernels scale as they read instead."""
+        scale, shift = self.scaling
+        return values * scale + shift
+
     @property
     def average(self) -> NDArray[np.float32]:
         """The input of a node that is average in every way, and of unknown group."""
-        scale, shift = self.scaling
         values = self.mean + [1 / max(self.groups, 1)] * self.sensitive_width
-        return np.array(values, np.float32) * scale + shift
+        return self.scaled(np.array(values, np.float32))
 
     def values(
-        self, graph: Graph, rows: NDArray[Any] | None = None, *, padded: bool = False
+        self, graph: Graph, rows: Array | None = None, *, padded: bool = False
     ) -> NDArray[np.float32]:
         """`(rows, width)` inputs before scaling. A matrix that needs no change is not copied.
 
         With `padded`, rows may end in zeros that fill a cache line, for the kernels' sake.
         """
-        features, groups, spare = graph.features, graph.groups, self.sensitive_width
-        if spare and not graph.schema.sensitive:
+        features, groups = graph.features, graph.groups
+        if self.groups and not graph.schema.sensitive:
             raise InputError("This model takes the sensitive attribute as an input. Add it.")
         if rows is not None:
-            features, groups = features[rows], groups[rows]
+            features, groups = pick(features, rows), groups[rows]
         width = whole_lines(self.width) if padded else self.width
         worth_a_copy = width > self.width and not graph.mapped and 4 * len(groups) * width <= LARGE
         if not (self.copies(graph) or worth_a_copy):
             return np.asarray(features)
-        ready = self._fits_as_it_is(graph)
         out = allocate((len(features), width), np.float32, spill=graph.mapped and rows is None)
-        for start in range(0, len(out), _CHUNK):
-            span = slice(start, start + _CHUNK)
-            part = features[span] if ready else self._encode(features[span], graph)
-            out[span, : len(self.mean)], out[span, self.width :] = part, 0
-            if spare:
+        degrees = log_degrees(graph, rows) if self.degree else None
+        for start in range(0, len(out), CHUNK):
+            span = slice(start, start + CHUNK)
+            self._fill_own_inputs(features[span], graph, out[span, : self._own_width])
+            if degrees is not None:
+                out[span, self._own_width] = degrees[span]
+            for place, effect in enumerate(self.effects, self.effect_inputs.start):
+                out[span, place] = _effect_values(effect, features[span], out[span], graph)
+            if self.groups:
                 out[span, len(self.mean) : self.width] = self.indicators(groups[span])
+            out[span, self.width :] = 0
         return out
 
     def copies(self, graph: Graph) -> bool:
-        return not self._fits_as_it_is(graph) or self.sensitive_width > 0
+        """Whether the inputs differ from the graph's own matrix of features."""
+        return not self._fits_as_it_is(graph) or self.bounds is not None or self.groups > 0
 
-    def _encode(self, features: Any, graph: Graph) -> NDArray[np.float32]:
-        from ..graph.columns import encode_columns
-        from ..reading.cells import parse
-
-        # A graph that was read without the model's schema may hold a column as another kind.
-        table, columns = as_table(features, graph.schema.features), self.columns or []
-        kinds = {c["name"]: c["kind"] for c in columns if c["kind"] != "category"}
-        parsed = [parse(cells, kinds[cells.name]) for cells in table if cells.name in kinds]
-        return encode_columns(table.with_columns(parsed), columns)
+    def _fill_own_inputs(self, features: Any, graph: Graph, out: Array) -> None:
+        ready = self._fits_as_it_is(graph)
+        plain = features if ready else encode_rows(features, graph, self.columns or [])
+        if self.bounds is None:
+            out[:] = plain
+            return
+        low, high = np.array(self.bounds, np.float32)
+        np.minimum(np.maximum(plain, low, out=out), high, out=out)
+        for curve in self.curves:
+            out[:, curve["input"]] = apply_curve(curve, plain[:, curve["input"]])
 
     def _fits_as_it_is(self, graph: Graph) -> bool:
+        """Whether the graph's features are a matrix of the columns' own inputs."""
         names, width = list(graph.schema.features), graph.features.shape[1]
         if self.columns is None or not names:
-            if names or self.columns is not None or width != len(self.mean):
-                own = "a table" if self.columns else f"an array of {len(self.mean)} features"
+            if names or self.columns is not None or width != self._own_width:
+                own = "a table" if self.columns else f"an array of {self._own_width} features"
                 given = "a table" if names else f"an array of {width} features"
                 raise InputError(f"The model was trained on {own}, but this graph has {given}.")
             return True
-        plain = [c["name"] for c in self.columns if c.get("center") == 0 and not c["empty"]]
-        return isinstance(graph.features, np.ndarray) and names == plain and width == len(self.mean)
+        return is_packed(graph, self.columns)
 
     def indicators(self, groups: NDArray[np.int32]) -> NDArray[np.float32]:
         """The sensitive columns. A node of unknown group belongs equally to each."""
         table = np.vstack([np.eye(self.groups), np.full(self.groups, 1 / self.groups)])
         known = np.where(groups < self.groups, groups, -1)
         return table[:, -self.sensitive_width :].astype(np.float32)[known]
+
+
+def log_degrees(graph: Graph, rows: Array | None) -> NDArray[np.float32]:
+    """log(1 + links): on a denser graph it is shifted, and otherwise the same."""
+    degrees = np.diff(graph.indptr) if rows is None else graph.indptr[rows + 1] - graph.indptr[rows]
+    return np.log1p(degrees).astype(np.float32)
+
+
+def category_bins(effect: dict[str, Any], cells: Any) -> Array:
+    """Each cell's place among an effect's `categories`. Any other value comes after them."""
+    from ..graph.columns import category_places
+
+    places = category_places(cells, effect["categories"])
+    return np.where(places < 0, len(effect["categories"]), places)
+
+
+def _effect_values(effect: dict[str, Any], features: Any, inputs: Array, graph: Graph) -> Array:
+    if "column" in effect:
+        bins = category_bins(effect, as_table(features, graph.schema.features)[effect["column"]])
+    else:
+        bins = np.array(effect["edges"], np.float32).searchsorted(inputs[:, effect["input"]])
+    return np.take(effect["values"], bins)

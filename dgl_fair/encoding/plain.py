@@ -11,26 +11,31 @@ from ..kernels.pages import allocate
 
 #: As in `Scaling.columns`: how each column becomes numbers, or `None` for array features.
 Columns = list[dict[str, Any]] | None
-_CHUNK = 1 << 15  # rows
+CHUNK = 1 << 15  # rows
 
 
 def plain_inputs(graph: Graph, columns: Columns, rows: NDArray[Any]) -> NDArray[np.float32]:
     """`(rows, inputs)`: each number as it is, and indicators for categories and empty cells."""
-    if columns is None or _is_packed(graph, columns):
+    if columns is None or is_packed(graph, columns):
         return np.asarray(graph.features[rows])
+    width = len(plain_names(graph, columns))
+    out = allocate((len(rows), width), np.float32, spill=graph.mapped and len(rows) > CHUNK)
+    for start in range(0, len(rows), CHUNK):
+        features = graph.features[rows[start : start + CHUNK]]
+        out[start : start + CHUNK] = encode_rows(features, graph, columns)
+    return np.asarray(out)
+
+
+def encode_rows(features: Any, graph: Graph, columns: list[dict[str, Any]]) -> NDArray[np.float32]:
+    """The plain inputs of some rows of a graph's table."""
     from ..graph.columns import encode_columns, kind_of
     from ..reading.cells import parse
 
+    table = as_table(features, graph.schema.features)
+    # A graph that was read without the model's schema may hold a column as another kind.
     kinds = {column["name"]: column["kind"] for column in columns if column["kind"] != "category"}
-    width = len(plain_names(graph, columns))
-    out = allocate((len(rows), width), np.float32, spill=graph.mapped and len(rows) > _CHUNK)
-    for start in range(0, len(rows), _CHUNK):
-        table = as_table(graph.features[rows[start : start + _CHUNK]], graph.schema.features)
-        # A graph that was read without the model's schema may hold a column as another kind.
-        other = [c for c in table if c.name in kinds and kind_of(c) != kinds[c.name]]
-        table = table.with_columns(parse(cells, kinds[cells.name]) for cells in other)
-        out[start : start + _CHUNK] = encode_columns(table, columns)
-    return np.asarray(out)
+    other = [cells for cells in table if kind_of(cells) != kinds.get(cells.name, kind_of(cells))]
+    return encode_columns(table.with_columns(parse(c, kinds[c.name]) for c in other), columns)
 
 
 def plain_names(graph: Graph, columns: Columns) -> list[tuple[str, str]]:
@@ -42,10 +47,10 @@ def plain_names(graph: Graph, columns: Columns) -> list[tuple[str, str]]:
     return [(column["name"], name) for column in columns for name in input_names(column)]
 
 
-def _is_packed(graph: Graph, columns: list[dict[str, Any]]) -> bool:
+def is_packed(graph: Graph, columns: list[dict[str, Any]]) -> bool:
     """Whether the graph's features are already the matrix that these columns make."""
     return (
         isinstance(graph.features, np.ndarray)
         and list(graph.schema.features) == [column["name"] for column in columns]
-        and all(c.get("center") == 0 and not (c["empty"] or c.get("too_few")) for c in columns)
+        and all(c.get("center") == 0 and not c["empty"] for c in columns)
     )

@@ -44,19 +44,23 @@ def reproduce_dfgnn(
     for name in datasets:
         graph = named_graph(name)
         work = [
-            (seed, panel, share) for seed in range(seeds) for panel in PANELS for share in _LAMBDAS
+            (seed, panel, weight)
+            for seed in range(seeds)
+            for panel in PANELS
+            for weight in _LAMBDAS
         ]
-        for seed, panel, share in tracked(work, name, progress):
+        for seed, panel, weight in tracked(work, name, progress):
             penalty, layers, sees = PANELS[panel]
             options = {
                 "method": "dfgnn",
                 "sensitive_input": sees,
-                "penalty_weight": share,
+                "penalty_weight": weight,
                 "seed": seed,
             }
             options |= {"epochs": epochs or 10, "validation_size": 0.0}
-            options |= {"penalty": penalty, "penalty_layers": layers} if share else {}
-            setting = {"dataset": name, "panel": panel, "lambda": share, "seed": seed}
+            options |= {"inputs": "plain", "batch_size": 1024}
+            options |= {"penalty": penalty, "penalty_layers": layers} if weight else {}
+            setting = {"dataset": name, "panel": panel, "lambda": weight, "seed": seed}
             rows += [
                 setting | row
                 for row in remembered(out, [name, options], partial(_curve, graph, options))

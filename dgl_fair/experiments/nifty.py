@@ -42,7 +42,9 @@ def _methods(part: str, dataset: str, backbones: Sequence[str]) -> dict[str, Row
             "NIFTY-GCN": full,
         }
     if part == "figure3" and dataset == "german":
-        return {f"{share}": _NIFTY | BACKBONES["GIN"] | {"stability": share} for share in _LAMBDAS}
+        return {
+            f"{weight}": _NIFTY | BACKBONES["GIN"] | {"stability": weight} for weight in _LAMBDAS
+        }
     return {}
 
 

@@ -23,6 +23,8 @@ TRAINING: dict[str, Any] = {
     "sensitive_input": True,
     "standardize": False,
     "calibrate": False,
+    "inputs": "plain",
+    "validation_size": 0.2,
 }
 BACKBONES: dict[str, dict[str, Any]] = {
     "GCN": {"backbone": "gcn", "layers": 1},

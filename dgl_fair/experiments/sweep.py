@@ -49,6 +49,20 @@ def sweep(
 
     Each seed has its own split. A setting that is chosen by these figures was chosen on that test
     data, so audit it on other nodes. With neither list, the budgets are 0.02, 0.05 and 0.1.
+
+    Args:
+        graph: A labelled graph with groups.
+        methods: The methods to vary.
+        max_gaps: The budgets to try, for each method that has one.
+        penalty_weights: The values of λ to try, for each method that has a penalty.
+        seeds: How many seeds to run, or which.
+        test_size: The fraction of the nodes to test on.
+        split: `inductive`, `attached` or `transductive`.
+        progress: Whether to show a bar on standard error.
+        options: Further options of `FairNodeClassifier`, for every run.
+
+    Returns:
+        The `runs`, their `summary` by setting, and a `save` method for both and a plot.
     """
     if not (max_gaps or penalty_weights or "max_gap" in options or "min_ratio" in options):
         max_gaps = (0.02, 0.05, 0.1)

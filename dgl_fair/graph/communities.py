@@ -1,10 +1,12 @@
 """Cut a graph into clusters of closely linked nodes, for statistics that allow for the links."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from ..kernels.cpu.runtime import cached
 
 Array = NDArray[Any]
 
@@ -61,7 +63,7 @@ def communities(indptr: Array, indices: Array) -> NDArray[np.int32]:
     return assigned
 
 
-@njit(cache=True, nogil=True)
+@partial(cached, nogil=True)
 def _move_units(
     indptr: Array,
     indices: Array,
@@ -118,7 +120,7 @@ def _move_units(
             degrees[best] += unit_degrees[unit]
 
 
-@njit(cache=True, nogil=True)
+@partial(cached, nogil=True)
 def _most_read(indptr: Array, indices: Array) -> NDArray[np.int32]:
     num_nodes = len(indptr) - 1
     readers = np.zeros(num_nodes, np.int32)

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import config, njit
+from numba import config
 from numpy.typing import NDArray
 
+from ..kernels.cpu.runtime import cached
 from ..kernels.pages import LARGE, allocate
 
 Array = NDArray[Any]
 CSC = tuple[NDArray[np.int64], NDArray[np.int32]]
 _BUCKET_BITS = 9  # so many buckets can be filled at once without leaving the cache
 _MOST_BUCKET_BITS = 12  # up to so many are worth it for keys of half the size
-_compiled = njit(cache=True, nogil=True)
+_compiled = partial(cached, nogil=True)
 
 
 def to_csc(chunks: Iterable[tuple[Array, Array]], num_nodes: int, *, directed: bool) -> CSC:

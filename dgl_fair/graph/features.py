@@ -48,6 +48,18 @@ def as_table(features: Features, names: Any) -> pl.DataFrame:
     return features
 
 
+def filled(cells: pl.Series, value: float) -> pl.Series:
+    """As `fill_null`, but without Polars' threads, which a forked child lacks."""
+    return cells.set(cells.is_null(), value) if cells.has_nulls() else cells
+
+
+def pick(features: Features, rows: NDArray[Any]) -> Features:
+    """`features[rows]`, also without Polars' threads."""
+    if isinstance(features, np.ndarray):
+        return features[rows]
+    return type(features)([cells.gather(rows) for cells in features])
+
+
 def take(features: Features, rows: NDArray[np.int64], *, spill: bool) -> Features:
     """Some ascending rows. With `spill`, they go to a scratch file instead of memory."""
     if isinstance(features, np.ndarray):

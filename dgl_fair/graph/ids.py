@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from .._fork import polars_works
 from ..errors import InputError
+from .features import filled
 
 
 class Index:
@@ -37,11 +39,16 @@ class Index:
         if self.numeric:
             numbers = cells.cast(pl.Int64, strict=False) if not cells.dtype.is_float() else None
             cells = whole_numbers(cells) if numbers is None or numbers.has_nulls() else numbers
+        return self.exactly(cells if self.numeric else spelled(cells))
+
+    def exactly(self, cells: pl.Series) -> NDArray[np.int32]:
+        """The same for text or whole numbers that are written just as the ids are."""
         if self._table is not None:
-            places = cells.fill_null(self._before).to_numpy() - self._before
+            numbers = cells.cast(pl.Int64, strict=False)
+            places = filled(numbers, self._before).to_numpy() - self._before
             return self._table.take(places, mode="clip")
-        text = cells.cast(pl.String) if self.numeric else spelled(cells)
-        codes = text.cast(self._coded.dtype).to_physical().fill_null(len(self._row_of_code))
+        codes = cells.cast(pl.String).cast(self._coded.dtype).to_physical()
+        codes = filled(codes, len(self._row_of_code))
         return self._row_of_code.take(codes.to_numpy(), mode="clip")
 
 
@@ -65,8 +72,8 @@ def find_ids(ids: Any, wanted: Any) -> NDArray[np.int64]:
     if wanted.dtype == pl.Boolean:
         return _rows_of_mask(wanted, len(ids))
     index = Index(pl.Series(ids))
-    rows = index(wanted)
-    if wanted.dtype == pl.String and rows.min() < 0:
+    rows = index(wanted) if polars_works() else index.exactly(wanted.cast(pl.String))
+    if polars_works() and wanted.dtype == pl.String and rows.min() < 0:
         # In a CSV file that we wrote, an apostrophe keeps `@alice` from being read as a formula.
         rows = np.where(rows < 0, index(wanted.str.strip_prefix("'")), rows)
     if len(unknown := np.flatnonzero(rows < 0)):

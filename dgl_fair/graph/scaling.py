@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._fork import check_polars_works
 from ..errors import InputError
 from .features import as_table
 from .schema import Schema
@@ -30,8 +29,6 @@ class Scaling(NamedTuple):
         cls, features: Features, schema: Schema, rows: NDArray[np.int64], *, center: bool = True
     ) -> Scaling:
         """Measure these rows, or a sample of them where they are very many."""
-        if schema.features:
-            check_polars_works("Fitting to a table")
         most = min(_MOST_ROWS, _MOST_CELLS // (features.shape[1] + 1))
         if len(rows) > most:
             rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

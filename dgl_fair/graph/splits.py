@@ -8,6 +8,11 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from .schema import TEST, TRAIN, VALIDATION, Schema
 
+#: Into which cross-fitting divides the nodes.
+FOLDS = 4
+#: The fraction of the labels that is held out where cross-fitting will not do.
+VALIDATION_SIZE = 0.2
+
 
 class People(Protocol):
     """What a split needs of a graph, whether that is held here or by DGL's servers."""
@@ -59,3 +64,14 @@ def hold_out(graph: People, fraction: float, seed: int) -> tuple[NDArray[Any], N
             return rows, given
     held = stratified(graph, rows, fraction, np.random.default_rng([seed, 1]))
     return rows[~held], rows[held]
+
+
+def assign_folds(num_nodes: int, seed: int) -> NDArray[np.int8]:
+    """Each node's fold, of `FOLDS` equal ones.
+
+    Folds are drawn node by node. Holding out whole communities would hide from a member what the
+    saved model knows of the communities that new people join, and the budget would overshoot.
+    """
+    return (
+        np.random.default_rng([seed, 3]).permutation(np.arange(num_nodes) % FOLDS).astype(np.int8)
+    )

@@ -18,7 +18,7 @@ from ..records import read_record, write_record
 from .frames import map_frame, write_frame
 from .schema import Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ABOUT = "store.json"
 _PARTS = ("features", "labels", "groups", "indptr", "indices", "ids", "targets", "roles")
 STORE_FILES = (_ABOUT, *(f"{name}.{kind}" for name in _PARTS for kind in ("npy", "arrow")))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..decision.decision import Decision
+from ..decision.erasure import Eraser
 from ..devices import choose_device, memory_advice
 from ..encoding.encoding import Encoding
 from ..files import PathLike, atomic, write_json
@@ -24,8 +25,9 @@ from ..options import Options
 from ..records import Record, read_record, sealed
 from .inference import infer_where_it_fits
 from .inputs import Surroundings, surroundings
+from .migration import saved_options
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ABOUT, _WEIGHTS = "model.json", "model.safetensors"
 
 
@@ -42,6 +44,8 @@ class Model:
     finished: bool = True
     #: The gap to expect on new people. Models of format version 1 have none.
     forecast: dict[str, Any] | None = None
+    #: Takes the groups' directions out of the embedding, which changes no score.
+    eraser: Eraser | None = None
 
     def surroundings(self, graph: Graph) -> Surroundings:
         if self.encoding.groups:  # whatever its labels are
@@ -50,12 +54,18 @@ class Model:
 
     def outputs(self, given: Surroundings) -> Iterator[Output]:
         """Exact outputs for a graph's targets, chunk by chunk."""
+        for output in self._network_outputs(given):
+            yield (
+                output._replace(embedding=self.eraser(output.embedding)) if self.eraser else output
+            )
+
+    def _network_outputs(self, given: Surroundings) -> Iterator[Output]:
         with memory_advice():
             yield from infer_where_it_fits(self.network, given.blocks, given.table)
         release()
 
     def logits(self, given: Surroundings) -> Tensor:
-        outputs = self.outputs(given)
+        outputs = self._network_outputs(given)
         return torch.cat([self.decision.logits(output.embedding[0].cpu()) for output in outputs])
 
     def decide(self, logits: Tensor) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
@@ -65,6 +75,8 @@ class Model:
     def files(self) -> tuple[Record, bytes]:
         tensors = {f"network.{name}": value for name, value in self.network.state_dict().items()}
         tensors |= {f"decision.{name}": value for name, value in self.decision._asdict().items()}
+        if self.eraser is not None:
+            tensors |= {f"eraser.{name}": value for name, value in self.eraser._asdict().items()}
         weights = safetensors.torch.save(
             {name: value.to("cpu", copy=True).contiguous() for name, value in tensors.items()}
         )
@@ -90,11 +102,15 @@ class Model:
     def load(cls, folder: PathLike, device: str) -> "Model":
         about = read_record(Path(folder, ABOUT), FORMAT_VERSION, "model", Path(folder, _WEIGHTS))
         tensors = safetensors.torch.load(Path(folder, _WEIGHTS).read_bytes())
-        options = Options(**about["options"] | {"device": device})
+        options = Options(**saved_options(about["options"] | {"device": device}))
         network = build_network(options.backbone, Shape(**about["shape"]), torch.Generator())
         network.load_state_dict({name: tensors[f"network.{name}"] for name in network.state_dict()})
         network.eval().requires_grad_(False).to(choose_device(device))
         decision = Decision(*(tensors[f"decision.{name}"] for name in Decision._fields))
         schema, encoding = Schema(**about["schema"]), Encoding(**about["encoding"])
-        state = {name: about[name] for name in ("profile", "finished", "forecast") if name in about}
+        state: dict[str, Any] = {
+            name: about[name] for name in ("profile", "finished", "forecast") if name in about
+        }
+        if "eraser.mean" in tensors:
+            state["eraser"] = Eraser(*(tensors[f"eraser.{name}"] for name in Eraser._fields))
         return cls(options, schema, encoding, network, decision, **state)

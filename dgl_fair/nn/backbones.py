@@ -62,20 +62,41 @@ def _gaussian(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
     return GaussianConv(in_feats, shape.hidden, first=index == 0, **options)
 
 
-#: The kind of network and its layers, for each key of `choices.BACKBONES`.
-_NETWORKS: dict[str, tuple[type[Network], MakeLayer]] = {
-    "sage": (Network, _with_relu(SAGEConv)),
-    "gin": (Network, _gin),
-    "gcn": (Network, _with_relu(GCNConv)),
-    "jk": (JumpingKnowledge, _with_relu(GCNConv)),
-    "infomax": (Network, _prelu),
-    "mlp": (Network, _with_relu(LinearLayer)),
-    "mean": (Network, _mean),
-    "gaussian": (GaussianNetwork, _gaussian),
-}
+def sage(shape: Shape, generator: Generator | None) -> Network:
+    return Network(shape, _with_relu(SAGEConv), generator)
+
+
+def gin(shape: Shape, generator: Generator | None) -> Network:
+    return Network(shape, _gin, generator)
+
+
+def gcn(shape: Shape, generator: Generator | None) -> Network:
+    return Network(shape, _with_relu(GCNConv), generator)
+
+
+def jk(shape: Shape, generator: Generator | None) -> Network:
+    return JumpingKnowledge(shape, _with_relu(GCNConv), generator)
+
+
+def infomax(shape: Shape, generator: Generator | None) -> Network:
+    return Network(shape, _prelu, generator)
+
+
+def mlp(shape: Shape, generator: Generator | None) -> Network:
+    return Network(shape, _with_relu(LinearLayer), generator)
+
+
+def mean(shape: Shape, generator: Generator | None) -> Network:
+    return Network(shape, _mean, generator)
+
+
+def gaussian(shape: Shape, generator: Generator | None) -> Network:
+    return GaussianNetwork(shape, _gaussian, generator)
 
 
 def build_network(backbone: str, shape: Shape, generator: Generator | None = None) -> Network:
-    """The named network. Given a host `generator`, it never draws on torch's global one."""
-    kind, make_layer = _NETWORKS[backbone]
-    return kind(shape, make_layer, generator)
+    """Call the function above that a key of `choices.BACKBONES` names.
+
+    Given a host `generator`, the network never draws on torch's global one.
+    """
+    return globals()[backbone](shape, generator)

@@ -48,7 +48,7 @@ class Adversary(Term):
         reversed_ = fixed - self.adversary_weight * (embedding - fixed)
         unmasking = cross_entropy(self.adversary(reversed_), groups)
 
-        scores = unperturbed(output.logits).softmax(1)
+        scores = (unperturbed(output.logits).softmax(2) * batch.fitting[:, :, None]).sum(1)
         covariance = (groups - groups.mean(0)).T @ (scores - scores.mean(0)) / len(scores)
         return (
             estimate / max(known, 1) + unmasking + self.covariance_weight * covariance.abs().mean()

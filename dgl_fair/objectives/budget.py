@@ -1,102 +1,124 @@
-"""The fairness budget, and the multiplier that steers training towards it."""
+"""The fairness budget: which groups it compares, and how far apart they may be in training."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ..nn.network import Network, Output
-from .criteria import Rates, centered
-from .term import Batch, Term, unperturbed
-
-#: A group's rate is not steered on fewer training nodes than this: it would be noise.
+#: A rate is not compared on fewer training nodes than this: it would be noise.
 FEWEST = 10
-_SMOOTHING = 0.25  # of the logits' spread
-_INTEGRAL, _PROPORTIONAL, _MEMORY = 0.05, 1.0, 0.8
-_GROWTH, _MOST_GAIN = 4.0, 1.0
+#: Training keeps this many standard errors inside the budget, for chance to use on new people.
+STANDARD_ERRORS = 2.5
+_FALSE_ALARMS = 0.05  # the chance of steering any set that in truth does not differ
+
+
+class Contrast(NamedTuple):
+    """Two linear maps from the groups' rates to the sets', each `(conditions, sets, groups)`."""
+
+    deviation: Tensor  #: a steered set's rate less the reference, and zero for any other set
+    reference: Tensor  #: the mean rate of the sets that it is compared with
+
+
+def apply(matrices: Tensor, rates: Tensor) -> Tensor:
+    """From `(groups, conditions)` to `(sets, conditions)`, by one of a `Contrast`'s maps."""
+    return (matrices * rates.T[:, None]).sum(2).T
 
 
 @dataclass(frozen=True)
 class Budget:
+    """A limit on the gap between sets of groups.
+
+    A set is one group or, where each sensitive column has a budget of its own, all groups with one
+    value of one column. Sets of the same column are a family, and only those are compared.
+    """
+
     criterion: str
     max_gap: float | None
     min_ratio: float | None
+    pooling: Tensor  #: `(sets, groups)`: 1 where the set holds the group
+    families: Tensor  #: `(sets,)`
 
-    def allowed(self, highest: Tensor) -> Tensor:
-        """The widest gap below the highest rate that the budget accepts."""
-        gap = torch.full_like(highest, 1 if self.max_gap is None else self.max_gap)
-        return gap if self.min_ratio is None else gap.minimum((1 - self.min_ratio) * highest)
+    @classmethod
+    def over(
+        cls,
+        attributes: list[list[str]],
+        criterion: str,
+        max_gap: float | None,
+        min_ratio: float | None,
+    ) -> "Budget":
+        """A budget for each of the `attributes`, which list the value that each group has."""
+        sets = [
+            (f, value) for f, values in enumerate(attributes) for value in dict.fromkeys(values)
+        ]
+        pooling = torch.tensor([[own == value for own in attributes[f]] for f, value in sets])
+        return cls(
+            criterion, max_gap, min_ratio, pooling.float(), torch.tensor([f for f, _ in sets])
+        )
 
-    def aim(self, rates: Tensor, counts: Tensor) -> Tensor:
-        """The gap to reach in training: the budget less two standard errors, or zero."""
-        valid = counts >= FEWEST
-        mean = (rates * valid).sum(0) / valid.sum(0).clamp(min=1)
-        two_smallest = (valid / counts.clamp(min=1)).topk(2, dim=0).values.sum(0)
-        error = (mean * (1 - mean) * two_smallest).clamp(min=0).sqrt()
-        return (self.allowed((rates * valid).amax(0)) - 2 * error).clamp(min=0)
+    def allowed(self, reference: Tensor) -> Tensor:
+        """How far each set may be from the reference rate, on either side, within the budget."""
+        reach = torch.full_like(reference, 1 if self.max_gap is None else self.max_gap / 2)
+        if self.min_ratio is None:
+            return reach
+        return reach.minimum(reference * ((1 - self.min_ratio) / (1 + self.min_ratio)))
 
+    def margin(self, reference: Tensor, errors: Tensor) -> Tensor:
+        """The deviation to aim within: what is allowed less some standard errors, or zero."""
+        return (self.allowed(reference) - STANDARD_ERRORS * errors).clamp(min=0)
 
-def smoothed(logits: Tensor) -> tuple[Tensor, Tensor]:
-    """Soft choices, and their temperature. Shrinking the logits changes no choice."""
-    spread = (logits - logits.mean(1, keepdim=True)).var(0, correction=0).sum() * 2
-    temperature = _SMOOTHING * (spread + 1e-12).sqrt()
-    return (logits / temperature).softmax(1), temperature
+    def contrast(self, counts: Tensor, steered: Tensor) -> Contrast:
+        """The maps for `(groups, conditions)` counts of nodes and `(sets, conditions)` steered.
+
+        In the reference, the steered sets count equally. The others count by their nodes, and
+        together for no more than one steered set, so that their noise moves nothing.
+        """
+        sizes, same = self._sizes(counts), self._same_family
+        smallest = torch.where(same[:, :, None] * steered > 0, sizes, math.inf).amin(1)
+        rest = sizes * ~steered
+        weights = torch.where(steered, 1, rest / torch.maximum(same @ rest, smallest))
+        pooled, reference = self._pooled(counts), self._mean(counts, weights)
+        return Contrast((pooled - reference) * steered.T[:, :, None], reference)
+
+    def worth_steering(self, rates: Tensor, counts: Tensor) -> Tensor:
+        """`(sets, conditions)`: where a gap is real or can be measured, and not mere noise.
+
+        That is so for a set that clearly differs from its family, for one whose rate is known to
+        within the budget, and for the two largest where they are most of their family.
+        """
+        sizes, same = self._sizes(counts), self._same_family
+        overall, totals = apply(self._mean(counts, sizes), rates), same @ sizes
+        variances = overall * (1 - overall) * (1 / sizes.clamp(min=1) - 1 / totals.clamp(min=1))
+        errors, valid = variances.clamp(min=0).sqrt(), sizes > 0
+        threshold = -torch.special.ndtri(_FALSE_ALARMS / 2 / valid.sum().clamp(min=1))
+        differs = (apply(self._pooled(counts), rates) - overall).abs() > threshold * errors
+        measurable = (errors > 0) & (errors <= self.allowed(overall))
+        ties_broken = sizes.double() - torch.arange(len(sizes))[:, None] / len(sizes)
+        largest = (same[:, :, None] * (ties_broken > ties_broken[:, None])).sum(1) < 2
+        dominant = largest & (2 * (same @ (sizes * largest)) > totals)
+        return valid & (same @ valid.float() > 1) & (differs | measurable | dominant)
+
+    @property
+    def _same_family(self) -> Tensor:
+        return (self.families[:, None] == self.families).float()
+
+    def _sizes(self, counts: Tensor) -> Tensor:
+        """`(sets, conditions)` nodes, or zero where they are too few to compare."""
+        sizes = self.pooling @ counts
+        return sizes * (sizes >= FEWEST)
+
+    def _pooled(self, counts: Tensor) -> Tensor:
+        """The map from the groups' rates to the sets' own."""
+        members = self.pooling * counts.T[:, None]
+        return members / members.sum(2, keepdim=True).clamp(min=1)
+
+    def _mean(self, counts: Tensor, weights: Tensor) -> Tensor:
+        """The map to each family's mean over its sets, by `(sets, conditions)` weights."""
+        mixing = self._same_family * weights.T[:, None]
+        return mixing / mixing.sum(2, keepdim=True).clamp(min=1e-12) @ self._pooled(counts)
 
 
 def beyond(values: Tensor, margin: Tensor) -> Tensor:
     """The part of each value that lies outside ±margin."""
     return values - values.clamp(-margin, margin)
-
-
-class Multiplier(Term):
-    """Lagrange multipliers on each group's signed, smoothed distance from the mean rate.
-
-    They follow the batches' real decisions, by a proportional-integral rule, and relax while the
-    gap is within the aim. The integral's gain grows with its size: where the group is hard to read,
-    closing the gap takes far more pressure, and a fixed gain would not get there.
-
-    Args:
-        counts: `(groups, conditions)`: nodes in the whole training graph.
-        offset: The operating point, in the network's class-balanced logits.
-        positive_rate: If given, the operating point is each batch's own quantile instead.
-    """
-
-    integral: Tensor
-    recent: Tensor
-    counts: Tensor
-    offset: Tensor
-
-    def __init__(
-        self, budget: Budget, counts: Tensor, offset: Tensor, positive_rate: float | None
-    ) -> None:
-        super().__init__()
-        self.budget, self.positive_rate = budget, positive_rate
-        self.register_buffer("counts", counts)
-        self.register_buffer("offset", offset)
-        self.register_buffer("integral", torch.zeros_like(counts))
-        self.register_buffer("recent", torch.zeros_like(counts))
-
-    def forward(self, network: Network, batch: Batch, output: Output) -> Tensor:
-        logits = unperturbed(output.logits) + self.offset
-        classes, groups = logits.shape[1], len(self.counts)
-        if self.positive_rate is not None:
-            logits = logits + quantile_offset(logits, self.positive_rate)
-        rates = Rates(self.budget.criterion, batch.labels, batch.groups, classes, groups)
-        valid = (rates.counts > 0) & (self.counts >= FEWEST)
-        with torch.no_grad():
-            hard = rates(
-                logits.argmax(1, keepdim=True) == torch.arange(classes, device=logits.device)
-            )
-            distance, margin = centered(hard, valid), self.budget.aim(hard, self.counts) / 2
-            self.recent.lerp_(distance, 1 - _MEMORY)
-            gain = (_INTEGRAL + _GROWTH * self.integral.abs().amax(0)).clamp(max=_MOST_GAIN)
-            self.integral.copy_(beyond(self.integral + gain * distance, gain * margin))
-            pressure = self.integral + _PROPORTIONAL * beyond(self.recent, margin)
-            pressure = centered(pressure, valid)  # the same as centring the smoothed rates
-        return (pressure * rates(smoothed(logits)[0])).sum()
-
-
-def quantile_offset(logits: Tensor, positive_rate: float) -> Tensor:
-    """The offset of two-class logits that makes `positive_rate` of them positive."""
-    cut = (logits[:, 1] - logits[:, 0]).quantile(1 - positive_rate)
-    return torch.stack([torch.zeros_like(cut), -cut])

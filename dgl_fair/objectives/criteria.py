@@ -53,8 +53,3 @@ class Rates:
 
     def _by_group(self, values: Tensor) -> Tensor:
         return values.new_zeros(self.num_groups, values.shape[1]).index_add(0, self.groups, values)
-
-
-def centered(rates: Tensor, valid: Tensor) -> Tensor:
-    """Each valid group's rate less the mean of the valid groups', and 0 for the others."""
-    return (rates - (rates * valid).sum(0) / valid.sum(0).clamp(min=1)) * valid

@@ -20,8 +20,14 @@ def sinkhorn_divergence(
     `ot.solve_sample(x, y, reg=epsilon)`.
 
     Args:
-        tolerance: Stop once no more than this share of the mass is misplaced.
+        x: One cloud of points, each of equal mass.
+        y: The other.
+        epsilon: The blur, in the units of the squared distances.
+        tolerance: Stop once no more than this fraction of the mass is misplaced.
         iterations: Stop after this many at the latest. By default, failing to converge is an error.
+
+    Returns:
+        A scalar, with gradients in `x` and `y`.
     """
     if x.ndim != 2 or x.shape[1:] != y.shape[1:] or not (x.numel() and y.numel()):
         raise ValueError(

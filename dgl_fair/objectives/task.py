@@ -13,8 +13,10 @@ class Task(Term):
     """
 
     def forward(self, network: Network, batch: Batch, output: Output) -> Tensor:
-        views, seeds, _ = output.logits.shape
-        logits, labels = output.logits.flatten(0, 1), batch.labels.repeat(views)
-        losses = cross_entropy(logits, labels, ignore_index=-1, reduction="none")
-        each = losses.view(views, seeds) @ batch.weights
+        views, seeds, members, _ = output.logits.shape
+        labels = batch.labels[:, None].expand(views, seeds, members)
+        losses = cross_entropy(
+            output.logits.flatten(0, 2), labels.flatten(), ignore_index=-1, reduction="none"
+        )
+        each = losses.view(views, -1) @ (batch.weights[:, None] * batch.fitting).flatten()
         return each.mean() if views < 3 else (each.sum() + each[2]) / 4

@@ -15,10 +15,15 @@ class Batch(NamedTuple):
     step: int
     labels: Tensor  #: `(seeds,)`, -1 where unknown
     groups: Tensor  #: `(seeds,)`, -1 where unknown
-    weights: Tensor  #: `(seeds,)`: each seed's share of the task loss
+    weights: Tensor  #: `(seeds,)`: each seed's weight in the task loss
     bounds: list[int]  #: group g is the seeds from `bounds[g]` up to `bounds[g + 1]`
     blocks: list[Block]  #: unperturbed, like `table`
     table: Table
+    #: `(seeds, members)`: the weights of a mean over the network's members that fit each seed.
+    fitting: Tensor
+    judging: Tensor  #: the same for the members that leave it out, or for all if none does
+    #: `(seeds, members, groups)`: each seed's weight in each group's smoothed rate.
+    belonging: Tensor
 
 
 class Term(nn.Module):
@@ -27,8 +32,15 @@ class Term(nn.Module):
     #: Whether a lower value means a better model, so that it counts in choosing the one to keep.
     selects = False
 
+    def shared_state(self) -> list[Tensor]:
+        """What a step changes besides parameters, which ranks must then average."""
+        return []
+
     def forward(self, network: Network, batch: Batch, output: Output) -> Tensor:
-        """A scalar. View 0 of the output is the unperturbed graph."""
+        """A scalar. View 0 of the output is the unperturbed graph.
+
+        The output's logits are `(views, seeds, members, classes)`.
+        """
         raise NotImplementedError
 
 

@@ -172,7 +172,7 @@ def formula_errors(cells: pl.Series, values: pl.Series) -> list[str]:
 
 
 def _finite(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_float() and len(bad := (~cells.is_between(-_LARGEST, _LARGEST)).arg_true()):
+    if cells.dtype.is_float() and len(bad := (~(cells.abs() <= _LARGEST)).arg_true()):
         raise InputError(
             f"Column {cells.name!r} has {cells[bad[0]]} in row {bad[0] + 1:,}. Numbers must be "
             "finite and below 1e18: correct or empty the cell, or --drop the column."

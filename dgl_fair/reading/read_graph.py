@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._fork import check_polars_works
 from ..graph.csc import CSC, to_csc
 from ..graph.features import packed
 from ..graph.graph import Graph
@@ -82,6 +83,7 @@ def read_graph(
     """
     keywords = dict(locals())
     tables, notes = listed(edges), Notes()
+    check_polars_works("read_graph")
     request = make_request(keywords, schema, has_edges=bool(tables))
     people = read_nodes(nodes, request, notes)
     no_features = np.empty((len(people.ids), 0), np.float32)

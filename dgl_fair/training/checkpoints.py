@@ -4,25 +4,32 @@ import json
 import time
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
 
+from ..distributed.ranks import ProcessGroup
 from ..errors import InputError
 from ..files import PathLike, write_bytes
 from ..graph.splits import People
+from ..model.migration import options_to_resume, saved_options
 from ..model.model import Model
 from ..options import Options
-from ..records import sealed, unsealed
+from ..records import Record, sealed, unsealed
 from .loop import Progress, Training
 from .selection import Selection
 from .supervision import Supervision
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NAME = "checkpoint.safetensors"
-_SHARE = 0.02  # of the time, at most
-_MID_EPOCH = 10.0  # seconds
+_MOST_TIME = 0.02  # the fraction of a run that may go into writing checkpoints
+_MID_EPOCH = 10.0  # seconds between checkpoints within a long epoch
+
+
+class Saved(NamedTuple):
+    about: Record
+    tensors: dict[str, torch.Tensor]
 
 
 class Checkpoints:
@@ -46,27 +53,33 @@ class Checkpoints:
             bytearray(json.dumps(about).encode()), dtype=torch.uint8
         )
         write_bytes(self.path, safetensors.torch.save(tensors))
-        self._due = start + (time.perf_counter() - start) / _SHARE
+        self._due = start + (time.perf_counter() - start) / _MOST_TIME
 
-    def restore(self) -> bool:
-        """Go on from the checkpoint, if there is one yet. Only the first rank need have it."""
-        training, where = self.training, f"checkpoint {self.path}"
-        found = training.processes.rank == 0 and self.path.exists()
-        content = training.processes.gather(self.path.read_bytes() if found else None)[0]
-        if content is None:
-            return False
-        try:
-            tensors = safetensors.torch.load(content)
-            text = tensors.pop("about").numpy().tobytes()
-        except (safetensors.SafetensorError, KeyError) as error:
-            raise InputError(f"The {where} is damaged. Train again with --overwrite.") from error
-        about = unsealed(text, FORMAT_VERSION, where, _payload(tensors))
-        check_same_run(about["run"], identity(training))
+    def restore(self, saved: Saved) -> None:
+        """Go on from a checkpoint of this very run."""
+        training = self.training
+        check_same_run(saved.about["run"], identity(training))
         for name, tensor in training.state().items():
-            tensor.copy_(tensors[name])
-        training.progress = Progress(**about["progress"])
-        training.selection = Selection(**about["selection"])
-        return True
+            tensor.copy_(saved.tensors.get(name, tensor))  # format version 1 lacks a few
+        training.progress = Progress(**saved.about["progress"])
+        training.selection = Selection(**saved.about["selection"])
+
+
+def read_checkpoint(folder: PathLike, processes: ProcessGroup) -> Saved | None:
+    """The checkpoint in a folder, if there is one yet. Only the first rank need have it."""
+    path = Path(folder, NAME)
+    found = processes.rank == 0 and path.exists()
+    content = processes.gather(path.read_bytes() if found else None)[0]
+    if content is None:
+        return None
+    try:
+        tensors = safetensors.torch.load(content)
+        text = tensors.pop("about").numpy().tobytes()
+    except (safetensors.SafetensorError, KeyError) as error:
+        raise InputError(
+            f"The checkpoint {path} is damaged. Train again with --overwrite."
+        ) from error
+    return Saved(unsealed(text, FORMAT_VERSION, f"checkpoint {path}", _payload(tensors)), tensors)
 
 
 def identity(training: Training) -> dict[str, Any]:
@@ -83,12 +96,14 @@ def run_identity(options: Options, profile: dict[str, Any]) -> dict[str, Any]:
 
 def check_finished_run(model: Model, graph: People, options: Options) -> None:
     """Refuse to resume unless this graph and these options are the ones that made `model`."""
+    options = options_to_resume(model.options.to_dict(), options)
     split = Supervision.of(graph, options).digest
     now = run_identity(options, {"sha256": graph.digest, "split_sha256": split})
     check_same_run(run_identity(model.options, model.profile), now)
 
 
 def check_same_run(then: dict[str, Any], now: dict[str, Any]) -> None:
+    then = saved_options(then)
     if then.get("split") is None:  # format version 1 kept no hash of it
         then = then | {"split": now["split"]}
     if changed := [name for name in then if then[name] != now[name]]:

@@ -1,94 +1,201 @@
-"""Turn a network into a model that could be saved, and measure it on the validation labels."""
+"""Turn a network into a model that could be saved, and measure it on held-out nodes."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from ..decision.calibration import calibrate, log_softmax
 from ..decision.decision import Decision
-from ..decision.landing import at_rate, pin
+from ..decision.erasure import Eraser, fit_eraser
+from ..decision.forecast import forecast
+from ..decision.landing import Aim, Sample, land
+from ..decision.operating_point import at_rate, threshold_offset
+from ..decision.uncertainty import GroupRates, group_rates
 from ..nn.network import Network
+from ..objectives.budget import apply
 from ..objectives.criteria import Rates
+from ..objectives.multiplier import quantile_offset
 from ..options import Options
 from ..sampling.seeds import equal_shares
-from .loss import budget_of, group_counts, operating_offset
+from .members import FITTED_BY_ALL, FITTED_BY_NONE
 from .problem import Problem
 
+Array = NDArray[Any]
+
 _FINAL_NODES, _INTERIM_NODES = 100_000, 8_192
-_LARGE = 4_000_000  # edges, past which checks during training sample the neighbours
+#: Past either, checks during training take a sample of the nodes and of their neighbours.
+_LARGE_NODES, _LARGE_EDGES = 20_000, 4_000_000
 
 
 class Result(NamedTuple):
     decision: Decision
     loss: float  #: class-balanced cross-entropy
-    excess: float  #: how far the training graph's gap is from its aim
     one_class: bool
-    logits: torch.Tensor  #: of a uniform sample of the nodes, which is empty unless final
+    excess: float  #: how far the held-out gap is from its aim
+    #: `(sets, conditions)`: where the budget is worth steering for, by what has been seen so far.
+    steered: Tensor | None = None
+    # Only a final check gives the rest.
+    logits: Tensor | None = None  #: of a uniform sample of the nodes
+    forecast: dict[str, Any] | None = None
+    eraser: Eraser | None = None
 
 
 class Check:
-    """Calibrates on the validation labels, or without any on the training ones, and pins the gap.
+    """Calibrates the head and lands it on the budget, by held-out scores.
 
-    A `final` check is always exact, and takes up to 100,000 nodes for each of the two purposes.
+    Where nothing is held out, the training scores must do. A `final` check is always exact, and
+    takes up to 100,000 nodes for each purpose.
     """
 
     def __init__(self, problem: Problem, options: Options, *, final: bool) -> None:
-        self.problem, self.options = problem, options
-        graph, random = problem.graph, np.random.default_rng([options.seed, 2])
-        self.exact = final or problem.shape.mean_degree * len(graph.labels) <= _LARGE
+        self.problem, self.options, self.final = problem, options, final
+        known, random = problem.known, np.random.default_rng([options.seed, 2])
+        num_edges = problem.shape.mean_degree * len(known.labels)
+        self.exact = final or (len(known.rows) <= _LARGE_NODES and num_edges <= _LARGE_EDGES)
         most = _FINAL_NODES if self.exact else _INTERIM_NODES
+        # One order serves every purpose, so that the samples overlap as far as they can.
+        shuffled = random.permutation(known.rows)
+        folds, is_validation = problem.folds[shuffled], np.zeros(len(known.labels), np.bool_)
+        is_validation[known.validation if len(known.validation) else known.train] = True
+        held_out = shuffled[folds != FITTED_BY_ALL] if known.holds_out else shuffled
 
-        def some(rows: NDArray[Any], count: int) -> NDArray[Any]:
-            return rows if len(rows) <= count else random.choice(rows, count, replace=False)
+        def by_group(rows: Array, count: int) -> Array:
+            groups = known.groups[rows]
+            pools = [rows[groups == group] for group in range(known.num_groups)]
+            quotas = equal_shares([len(pool) for pool in pools], count)
+            return np.concatenate([rows[:0], *(p[:n] for p, n in zip(pools, quotas, strict=True))])
 
-        held = some(problem.validation if len(problem.validation) else problem.train, most)
-        rows = graph.target_rows
-        uniform = some(rows, most if options.positive_rate or final else 0)
-        pools = [rows[graph.groups[rows] == g] for g in range(problem.num_groups)]
-        shares = equal_shares([len(pool) for pool in pools], most if options.has_budget else 0)
-        nodes = np.unique(np.concatenate([held, uniform, *map(some, pools, shares)]))
-        self.held, self.uniform = (torch.from_numpy(nodes.searchsorted(r)) for r in (held, uniform))
-        self.labels = graph.labels[held]
-        labels, groups = (torch.from_numpy(c[nodes]).long() for c in (graph.labels, graph.groups))
-        self.rates = Rates(options.criterion, labels, groups, len(problem.priors), len(pools))
-        self.nodes = torch.from_numpy(nodes)
-        # A quick sample must not aim lower than the graph will, or it would misjudge the cost.
-        self.counts = self.rates.counts if self.exact else group_counts(problem, options)
+        samples = {
+            "labelled": shuffled[is_validation[shuffled]][:most],
+            "uniform": shuffled[: most if options.positive_rate or final else 0],
+            "held_out": by_group(held_out, most if options.has_budget or final else 0),
+            "fitted": by_group(shuffled[folds != FITTED_BY_NONE], most * options.has_budget),
+        }
+        self.nodes = np.unique(np.concatenate(list(samples.values())))
+        #: For each purpose, its nodes' places in `self.nodes`.
+        self.places = {
+            name: self.nodes.searchsorted(np.sort(rows)) for name, rows in samples.items()
+        }
+        self.folds = torch.from_numpy(problem.folds[self.nodes]).long()
 
     @torch.no_grad()
-    def __call__(self, network: Network) -> Result:
-        options, priors = self.options, self.problem.base_rates
-        outputs = self.problem.feed.outputs(network, self.nodes, exact=self.exact)
+    def __call__(self, network: Network, steered: Tensor | None) -> Result:
+        """`steered` are the sets that training steers, if it has a budget."""
+        options, members = self.options, self.problem.members
+        outputs = self.problem.feed.outputs(network, torch.from_numpy(self.nodes), exact=self.exact)
         embedding = torch.cat([output.embedding[0].cpu() for output in outputs])
-        held = embedding.index_select(0, self.held)
-        offset = operating_offset(torch.from_numpy(priors), options.threshold)
-        decision = Decision(network.head().cpu(), network.bias.cpu(), offset)
+        mean = embedding.mean(0)
+        centered = embedding.sub_(mean)  # until the end, the head is for these
+        judged = members.part_of(centered, members.judging[self.folds])
 
-        slope, intercepts = 1.0, np.log(priors)
-        if options.calibrate:
-            slope, intercepts = calibrate(self._logits(decision, held), self.labels, priors)
-        bias = slope * decision.bias + torch.from_numpy(intercepts).float()
-        decision, excess = Decision(slope * decision.weight, bias, offset), 0.0
-        if options.has_budget:
-            decision, excess = pin(
-                decision, embedding, self.rates, budget_of(options), self.counts, self.uniform,
-                options.positive_rate,
-            )  # fmt: skip
-        else:
-            decision = at_rate(decision, embedding[self.uniform], options.positive_rate)
+        weight = network.head().cpu() * (members.gain / members.count)
+        decision = self._calibrated(weight, network.bias.cpu() + mean @ weight, judged)
+        decision = at_rate(decision, self._take(judged, "uniform"), options.positive_rate)
+        excess = 0.0
+        if steered is not None:
+            decision, excess, steered = self._land(decision, centered, judged, steered)
+        loss, one_class = self._validate(decision, judged)
 
-        logits = self._logits(decision, held)
-        logs = log_softmax(logits - np.log(priors)[:, None])[self.labels, np.arange(len(held))]
-        counts = np.bincount(self.labels)
-        loss = -(logs / counts[self.labels]).sum() / np.count_nonzero(counts)
+        # The members' mean is less spread out than any one of them, so it has its own quantile.
+        decision = at_rate(decision, self._take(centered, "uniform"), options.positive_rate)
+        uncentered = decision._replace(bias=decision.bias - mean @ decision.weight)
+        result = Result(uncentered, loss, one_class, excess, steered)
+        return self._completed(result, decision, centered, mean) if self.final else result
+
+    def _completed(
+        self, result: Result, decision: Decision, centered: Tensor, mean: Tensor
+    ) -> Result:
+        """With what only a saved model needs."""
+        known = self.problem.known
+        result = result._replace(logits=decision.logits(self._take(centered, "uniform")))
+        if known.schema.sensitive:
+            measured = self._measure(decision, centered) if known.holds_out else None
+            result = result._replace(forecast=forecast(self.problem.budget, measured))
+        if self.options.has_penalty and self.options.erase:
+            groups = torch.from_numpy(known.groups[self.nodes]).long()
+            if eraser := fit_eraser(centered, groups, decision.weight):
+                result = result._replace(eraser=eraser._replace(mean=eraser.mean + mean))
+        return result
+
+    def _take(self, values: Tensor, purpose: str) -> Tensor:
+        places = self.places[purpose]
+        everyone = len(places) == len(values)
+        return values if everyone else values.index_select(0, torch.from_numpy(places))
+
+    def _labelled(self, decision: Decision, judged: Tensor) -> tuple[Array, Array]:
+        """The `(classes, nodes)` held-out logits of the validation nodes, and their labels."""
+        logits = self._take(decision.logits(judged), "labelled").T.double().contiguous().numpy()
+        return logits, self.problem.known.labels[self.nodes[self.places["labelled"]]]
+
+    def _calibrated(self, weight: Tensor, bias: Tensor, judged: Tensor) -> Decision:
+        base_rates = self.problem.known.base_rates
+        offset = threshold_offset(torch.from_numpy(base_rates), self.options.threshold)
+        slope, intercepts = 1.0, np.log(base_rates)
+        if self.options.calibrate:
+            logits, labels = self._labelled(Decision(weight, bias, offset), judged)
+            slope, intercepts = calibrate(logits, labels, base_rates)
+        return Decision(slope * weight, slope * bias + torch.from_numpy(intercepts).float(), offset)
+
+    def _validate(self, decision: Decision, judged: Tensor) -> tuple[float, bool]:
+        """The class-balanced cross-entropy, and whether everyone gets the same answer."""
+        logits, labels = self._labelled(decision, judged)
+        logs = log_softmax(logits - np.log(self.problem.known.base_rates)[:, None])
+        counts = np.bincount(labels)
+        loss = -(logs[labels, np.arange(len(labels))] / counts[labels]).sum()
         chosen = (logits + decision.offset.numpy()[:, None]).argmax(0)
-        one_class = bool((chosen == chosen[0]).all())
-        return Result(
-            decision, float(loss), excess, one_class, decision.logits(embedding[self.uniform])
+        return float(loss / np.count_nonzero(counts)), bool((chosen == chosen[0]).all())
+
+    def _choices(self, decision: Decision, centered: Tensor) -> Tensor:
+        """`Members.expected_choices` for the held-out nodes."""
+        members, positive_rate = self.problem.members, self.options.positive_rate
+        logits = members.logits_of_each(decision, centered)
+        if positive_rate is None:
+            logits += decision.offset.float()
+        else:
+            logits += quantile_offset(self._take(logits, "uniform"), positive_rate)
+        return members.expected_choices(*(self._take(v, "held_out") for v in (logits, self.folds)))
+
+    def _measure(self, decision: Decision, centered: Tensor) -> GroupRates:
+        """The groups' rates, with a covariance that allows for linked nodes and hubs."""
+        rows, rates = self.nodes[self.places["held_out"]], self._rates("held_out")
+        return group_rates(
+            outcomes=self._choices(decision, centered)[:, rates.classes].numpy(),
+            counted=rates.members.numpy() > 0,
+            groups=self.problem.known.groups[rows],
+            clusters=self.problem.clusters[rows],
+            num_groups=rates.num_groups,
         )
 
-    @staticmethod
-    def _logits(decision: Decision, embedding: torch.Tensor) -> NDArray[Any]:
-        return decision.logits(embedding).T.double().contiguous().numpy()
+    def _land(
+        self, decision: Decision, centered: Tensor, judged: Tensor, steered: Tensor
+    ) -> tuple[Decision, float, Tensor]:
+        """The landed head, its excess over the aim, and the sets that are now worth steering."""
+        problem, budget, members = self.problem, self.problem.budget, self.problem.members
+        held_out = Sample(self._take(judged, "held_out"), self._rates("held_out"))
+        fitted = members.part_of(centered, members.fitting[self.folds])
+
+        def measure(head: Decision) -> Tensor:
+            return held_out.rates(self._choices(head, centered))
+
+        rates, counts = measure(decision), held_out.rates.counts
+        steered = steered | budget.worth_steering(rates, counts)
+        contrast = budget.contrast(problem.group_counts, steered)
+        reference = apply(contrast.reference, rates)
+        # A quick sample must not aim lower than the graph will, or it would misjudge the cost.
+        sizes = (counts if self.exact else problem.group_counts).clamp(min=1)
+        variances = reference * (1 - reference) * apply(contrast.deviation**2, 1 / sizes)
+        errors = linked_errors = variances.clamp(min=0).sqrt()
+        if self.final:
+            covariance = torch.from_numpy(self._measure(decision, centered).covariance).float()
+            linked = ((contrast.deviation @ covariance) * contrast.deviation).sum(2).T
+            linked_errors = variances.maximum(linked).clamp(min=0).sqrt()
+        margin, uniform = budget.margin(reference, linked_errors), self._take(judged, "uniform")
+        aim = Aim(contrast, margin, errors, measure, self.options.positive_rate, uniform)
+        directions = Sample(self._take(fitted, "fitted"), self._rates("fitted"))
+        return *land(decision, directions, held_out, aim), steered
+
+    def _rates(self, purpose: str) -> Rates:
+        return self.problem.rates(self.nodes[self.places[purpose]])

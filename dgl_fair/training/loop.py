@@ -21,6 +21,8 @@ from .selection import Selection, score
 from .stepper import Stepper
 
 Row = dict[str, Any]
+_SHORTEST_INTERVAL = 10  # steps between checks
+_LONGEST_INTERVAL = 40
 
 
 @dataclass
@@ -36,23 +38,26 @@ class Progress:
 
 
 class Training:
-    """Steps, grouped into epochs, with checks on the validation labels between them."""
+    """Steps, grouped into epochs, with checks on held-out labels between them."""
 
     def __init__(self, problem: Problem, options: Options, processes: ProcessGroup) -> None:
         self.problem, self.options, self.processes = problem, options, processes
         self.stepper = Stepper(problem, options, processes)
         self.progress, self.selection = Progress(), Selection()
         self.best_weights = self.stepper.average_weights.clone()
-        #: Each term's sum over this epoch, and since the last check.
-        self.sums = self.stepper.shares.new_zeros(2, len(self.stepper.terms))
-        self.check = Check(problem, options, final=False) if len(problem.validation) else None
-        self.epoch_steps = math.ceil(len(problem.train) / (options.batch_size * processes.size))
+        #: Each term's sum over this epoch and since the last check, which the two views name.
+        self.sums = self.stepper.term_weights.new_zeros(2, len(self.stepper.terms))
+        self.this_epoch, self.since_check = self.sums
+        self.check = Check(problem, options, final=False) if problem.known.holds_out else None
+        self.epoch_steps = math.ceil(
+            len(problem.known.train) / (options.batch_size * processes.size)
+        )
         #: Steps between checks, and in all where that is known beforehand.
         self.interval, self.total = self.epoch_steps, None
         if options.epochs is not None:
             self.total = options.epochs * self.epoch_steps
         elif self.check:
-            self.interval = min(max(self.epoch_steps, 10), 250)
+            self.interval = min(max(self.epoch_steps, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
         else:  # nothing to stop by: about what validation chooses on a graph of this size
             self.total = min(max(20 * self.epoch_steps, 60), 2_000)
 
@@ -77,28 +82,33 @@ class Training:
         return self._end_epoch() if progress.step % self.epoch_steps == 0 or self.finished else None
 
     def result(self, *, best: bool) -> tuple[Network, Result]:
-        """The best model so far, or the present one, calibrated and pinned by exact prediction."""
+        """The best network so far, or the present one, with its final check."""
         network = deepcopy(self.stepper.average)
         if best and self.selection.best < math.inf:
             flattened(network.parameters()).copy_(self.best_weights)
-        result = Check(self.problem, self.options, final=True)(network)
+        result = Check(self.problem, self.options, final=True)(network, self._steered())
         release()
         return network, result
 
     def state(self) -> dict[str, Tensor]:
         return self.stepper.state() | {"best": self.best_weights, "sums": self.sums}
 
+    def _steered(self) -> Tensor | None:
+        multiplier = self.stepper.multiplier
+        return None if multiplier is None else multiplier.steered.cpu()
+
     def _validate(self) -> float:
-        """Offer the model by its loss, with the task's part measured on the validation labels."""
+        """Offer the model by its loss, with the task's part measured on held-out labels."""
         assert self.check is not None
-        stepper, result = self.stepper, self.check(self.stepper.average)
+        stepper, result = self.stepper, self.check(self.stepper.average, self._steered())
+        if stepper.multiplier is not None and result.steered is not None:
+            stepper.multiplier.steer(result.steered)
         selects = self.sums.new_tensor([term.selects for term in stepper.terms.values()])
-        parts = self.sums[1] * selects / self.interval
-        parts[0] = result.loss
-        self.sums[1] = 0
-        agreed = self.processes.gather((score(float(parts @ stepper.shares), result), result.loss))[
-            0
-        ]
+        losses = dict(zip(stepper.terms, self.since_check * selects / self.interval, strict=True))
+        losses["task"] = self.sums.new_tensor(result.loss)
+        self.since_check.zero_()
+        objective = float(torch.stack([*losses.values()]) @ stepper.term_weights)
+        agreed = self.processes.gather((score(objective, result), result.loss))[0]
         if self.selection.offer(*agreed, self.progress.step):
             self.best_weights.copy_(stepper.average_weights)
         return result.loss
@@ -106,18 +116,19 @@ class Training:
     def _end_epoch(self) -> Row:
         done, names = self.progress, self.stepper.terms
         steps = (done.step - 1) % self.epoch_steps + 1
-        means = self.sums[0] / steps
+        means = self.this_epoch / steps
         row = {
             "epoch": len(done.history) + 1,
             "steps": steps,
             "seconds": done.seconds,
-            "loss": float(means @ self.stepper.shares),
+            "loss": float(means @ self.stepper.term_weights),
             **{f"{name}_loss": mean for name, mean in zip(names, means.tolist(), strict=True)},
             "validation_loss": done.validation_loss,
             "validation_seconds": done.validation_seconds,
         }
         done.history.append(row)
-        self.progress, self.sums[0] = Progress(done.step, done.history), 0
+        self.progress = Progress(done.step, done.history)
+        self.this_epoch.zero_()
         return row
 
     def _refuse_divergence(self) -> None:

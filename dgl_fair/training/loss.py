@@ -1,12 +1,12 @@
 """Which terms the options ask for, and their weights."""
 
+import numpy as np
 import torch
-from torch import Tensor
 
+from ..decision.operating_point import threshold_offset
 from ..objectives.adversary import Adversary
-from ..objectives.budget import Budget, Multiplier
-from ..objectives.criteria import Rates
 from ..objectives.infomax import Infomax
+from ..objectives.multiplier import Multiplier
 from ..objectives.nifty import Agreement
 from ..objectives.penalty import PENALTIES, GroupPenalty
 from ..objectives.sparsity import Sparsity
@@ -16,27 +16,36 @@ from ..objectives.variance import VariancePrior
 from ..options import Options
 from .problem import Problem
 
+_PLENTY = 6250  # labels for each numeric input, from which the weight decay is as given
+_HALF_STRENGTH = 2000  # nodes of the second largest group
+
 
 def loss_terms(
     problem: Problem, options: Options, generator: torch.Generator
 ) -> dict[str, tuple[float, Term]]:
     """(1 - λ) · [(1 - s) · task + s · NIFTY] + λ · (penalty + sparsity) + the budget's term."""
-    share = options.penalty_weight if options.has_penalty else 0.0
-    task = (1 - share) * (1 - options.stability)
+    penalty_weight = _penalty_weight(problem, options)
+    task = (1 - penalty_weight) * (1 - options.stability)
     terms: dict[str, tuple[float, Term]] = {"task": (task, Task())}
     if options.stability:
-        terms["stability"] = (1 - share) * options.stability, Agreement(options.hidden, generator)
+        terms["stability"] = (
+            (1 - penalty_weight) * options.stability,
+            Agreement(options.hidden, generator),
+        )
     if options.has_penalty:
         gap = PENALTIES[options.penalty](options.epsilon)
-        terms["penalty"] = share, GroupPenalty(gap, all_layers=options.penalty_layers == "all")
+        terms["penalty"] = (
+            penalty_weight,
+            GroupPenalty(gap, all_layers=options.penalty_layers == "all"),
+        )
     if options.has_penalty and options.sparsity:
-        terms["sparsity"] = share * options.sparsity, Sparsity()
+        terms["sparsity"] = penalty_weight * options.sparsity, Sparsity()
     if options.has_budget:
         terms["budget"] = 1.0, _multiplier(problem, options)
     if options.adversary:
         adversary = Adversary(
             problem.shape,
-            problem.num_groups,
+            problem.known.num_groups,
             adversary=options.adversary,
             covariance=4.0,
             generator=generator,
@@ -49,28 +58,31 @@ def loss_terms(
     return terms
 
 
-def budget_of(options: Options) -> Budget:
-    return Budget(options.criterion, options.max_gap, options.min_ratio)
+def weight_decay(problem: Problem, options: Options) -> float:
+    """With cross-fitting, the decay grows as the labels for each number get fewer."""
+    if problem.members.count == 1:
+        return options.weight_decay
+    scarcity = _PLENTY * max(problem.encoding.num_numbers, 16) / len(problem.known.train)
+    # Each member has only its fraction of the loss, so the decay is divided alike.
+    return options.weight_decay * max(scarcity, 1) ** 0.5 / problem.members.count
 
 
-def operating_offset(priors: Tensor, threshold: float | None) -> Tensor:
-    """What to add to calibrated logits before choosing the largest.
-
-    Dividing each class's probability by its share gives the best balanced accuracy.
-    """
-    return -(priors if threshold is None else priors.new_tensor([1 - threshold, threshold])).log()
-
-
-def group_counts(problem: Problem, options: Options) -> Tensor:
-    """`(groups, conditions)`: the training graph's nodes that the criterion counts."""
-    rows = problem.graph.target_rows
-    labels, groups = (
-        torch.from_numpy(c[rows]).long() for c in (problem.labels, problem.graph.groups)
-    )
-    return Rates(options.criterion, labels, groups, len(problem.priors), problem.num_groups).counts
+def _penalty_weight(problem: Problem, options: Options) -> float:
+    """λ. With cross-fitting it shrinks for small groups, whose distributions are mostly noise."""
+    if not options.has_penalty:
+        return 0.0
+    if problem.members.count == 1:
+        return options.penalty_weight
+    second_largest = np.sort(problem.known.group_sizes)[-2]
+    return options.penalty_weight * float(second_largest / (second_largest + _HALF_STRENGTH))
 
 
 def _multiplier(problem: Problem, options: Options) -> Multiplier:
-    counts, priors = group_counts(problem, options), torch.from_numpy(problem.base_rates).float()
-    offset = priors.log() + operating_offset(priors, options.threshold)
-    return Multiplier(budget_of(options), counts, offset, options.positive_rate)
+    known, base_rates = problem.known, torch.from_numpy(problem.known.base_rates).float()
+    offset = base_rates.log() + threshold_offset(base_rates, options.threshold)
+    multiplier = Multiplier(problem.budget, problem.group_counts, offset, options.positive_rate)
+    # Until there are decisions to go by, the labels tell which groups differ.
+    rates = problem.rates(known.train)
+    labels = torch.eye(len(base_rates))[known.labels[known.train]]
+    multiplier.steer(problem.budget.worth_steering(rates(labels), rates.counts))
+    return multiplier

@@ -1,12 +1,20 @@
 """Adam on one flat vector, which is then also one message between ranks and one saved tensor."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
 _LINE = 16  # floats: each parameter starts on a cache line
+_USUAL_SETTINGS: Any = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 def flattened(parameters: Iterable[nn.Parameter]) -> Tensor:
@@ -26,22 +34,44 @@ def _views(flat: Tensor, parameters: list[nn.Parameter]) -> list[Tensor]:
 
 
 class Adam:
-    """torch's fused Adam in its functional form: the class spends a second importing a compiler."""
+    """torch's fused Adam in its functional form: the class spends a second importing a compiler.
 
-    def __init__(self, parameters: list[nn.Parameter], rate: float, decay: float) -> None:
+    A parameter that has one of the `masks` learns only where that is 1.
+    """
+
+    def __init__(
+        self,
+        parameters: list[nn.Parameter],
+        rate: float,
+        decay: float,
+        masks: Mapping[Tensor, Tensor],
+    ) -> None:
         self.parameters, self.rate, self.decay = parameters, rate, decay
         self.weights = flattened(parameters)
         self.gradient, self.mean, self.square = (torch.zeros_like(self.weights) for _ in range(3))
         self.count = self.weights.new_zeros(())
         self._gradients = _views(self.gradient, parameters)
+        self._mask = torch.ones_like(self.weights)
+        for parameter, view in zip(parameters, _views(self._mask, parameters), strict=True):
+            if parameter in masks:
+                view.copy_(masks[parameter])
 
     def backward(self, loss: Tensor) -> None:
         found = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         torch._foreach_copy_(self._gradients, found)
+        self.gradient *= self._mask
 
     def step(self) -> None:
         adam(
-            [self.weights], [self.gradient], [self.mean], [self.square], [], [self.count],
-            fused=True, capturable=self.weights.is_cuda, amsgrad=False, maximize=False,
-            beta1=0.9, beta2=0.999, eps=1e-8, lr=self.rate, weight_decay=self.decay,
-        )  # fmt: skip
+            params=[self.weights],
+            grads=[self.gradient],
+            exp_avgs=[self.mean],
+            exp_avg_sqs=[self.square],
+            max_exp_avg_sqs=[],
+            state_steps=[self.count],
+            fused=True,
+            capturable=self.weights.is_cuda,
+            lr=self.rate,
+            weight_decay=self.decay,
+            **_USUAL_SETTINGS,
+        )

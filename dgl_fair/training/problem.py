@@ -1,130 +1,156 @@
 """A training graph, checked and made ready for the loop."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from ..devices import choose_device
 from ..distributed.ranks import ProcessGroup
 from ..distributed.servers import RemoteGraph
 from ..encoding.encoding import Encoding
+from ..encoding.fitting import Fitted, fit_robust
 from ..encoding.profile import profile
 from ..errors import InputError
+from ..graph.communities import clusters
 from ..graph.graph import Graph
+from ..graph.splits import assign_folds
 from ..model.inputs import scaled, structure
 from ..nn.network import Shape
+from ..objectives.budget import Budget
+from ..objectives.criteria import Rates
 from ..options import Options
 from .feeds import Feed, LocalFeed
+from .members import Members, node_folds
+from .propensity import Propensity, fit_propensity
 from .supervision import Supervision
 
 
 @dataclass(frozen=True)
 class Problem:
-    graph: Graph | RemoteGraph
+    """It holds no graph, so nothing after this point can reach a withheld label."""
+
+    known: Supervision
+    clusters: NDArray[np.int32]  #: of linked nodes, for standard errors
+    folds: NDArray[np.int8]  #: see `node_folds`
+    members: Members
+    budget: Budget
     encoding: Encoding
     shape: Shape
     device: torch.device
     feed: Feed
+    propensity: Propensity | None
     profile: dict[str, Any]  #: summaries of the graph, to save with the model
-    train: NDArray[Any]  #: the rows whose labels the loss sees
-    validation: NDArray[Any]
-    labels: NDArray[np.int64]  #: of every node, but -1 outside `train`
-    priors: NDArray[np.float64]  #: each class's share of `train`
 
     @classmethod
     def prepare(
         cls, graph: Graph | RemoteGraph, options: Options, processes: ProcessGroup
     ) -> "Problem":
-        known = Supervision.of(graph, options)
-        train, validation = known.train, known.validation
-        labels = np.full(len(graph.labels), -1)
-        labels[train] = graph.labels[train]
-        counts = np.bincount(labels[train], minlength=len(graph.schema.classes))
-        _check_labels(graph, counts, options)
-        _check_groups(graph, options)
-        device = choose_device(options.device)
-        encoding, feed, summary = _source(graph, options, device, processes)
-        summary = summary | {"split_sha256": known.digest}
+        known, device = Supervision.of(graph, options), choose_device(options.device)
+        known.check(options)
+        folds = assign_folds(len(known.labels), options.seed)
+        if isinstance(graph, RemoteGraph):
+            encoding, feed, summary = _remote_source(graph, options, device)
+            linked = graph.clusters
+        else:
+            encoding, feed, summary = _local_source(graph, known, folds, options, device, processes)
+            linked = clusters(graph.indptr, graph.indices)
         shape = Shape(
             width=encoding.width,
             hidden=options.hidden,
-            classes=len(counts),
+            classes=len(graph.schema.classes),
             fanouts=options.fanouts,
             lipschitz=options.lipschitz,
             dropout=options.dropout,
             mean_degree=summary["degrees"]["mean"],
         )
-        priors = counts / len(train)
-        return cls(graph, encoding, shape, device, feed, summary, train, validation, labels, priors)
+        folds = node_folds(known, folds, options.seed)
+        members, propensity = Members(known.num_members, options.hidden, device), None
+        if options.has_budget and isinstance(feed, LocalFeed):
+            edges = feed.graph if options.backbone != "mlp" else None
+            propensity = fit_propensity(known, folds, members, edges, feed.exact_table)
+        compared = [graph.schema.groups] if options.intersect else graph.schema.attributes.values()
+        return cls(
+            known=known,
+            clusters=linked,
+            folds=folds,
+            members=members,
+            budget=Budget.over([*compared], options.criterion, options.max_gap, options.min_ratio),
+            encoding=encoding,
+            shape=shape,
+            device=device,
+            feed=feed,
+            propensity=propensity,
+            profile=summary | {"sha256": graph.digest, "split_sha256": known.digest},
+        )
 
-    @property
-    def base_rates(self) -> NDArray[np.float64]:
-        """Each class's share of the labels that calibrate: a split column may balance `train`."""
-        counts = np.bincount(self.graph.labels[self.validation], minlength=len(self.priors))
-        return (counts + self.priors) / (counts.sum() + 1)
+    def rates(self, rows: NDArray[Any]) -> Rates:
+        """The budget's rates among these nodes."""
+        known = self.known
+        labels, groups = (
+            torch.from_numpy(codes[rows]).long() for codes in (known.labels, known.groups)
+        )
+        return Rates(self.budget.criterion, labels, groups, self.shape.classes, known.num_groups)
 
-    @property
-    def num_groups(self) -> int:
-        return len(self.graph.schema.groups)
+    @cached_property
+    def group_counts(self) -> Tensor:
+        """`(groups, conditions)`: the training graph's nodes that the criterion counts."""
+        return self.rates(self.known.rows).counts
 
 
-def _source(
-    graph: Graph | RemoteGraph, options: Options, device: torch.device, processes: ProcessGroup
+def _local_source(
+    graph: Graph,
+    known: Supervision,
+    folds: NDArray[np.int8],
+    options: Options,
+    device: torch.device,
+    processes: ProcessGroup,
 ) -> tuple[Encoding, Feed, dict[str, Any]]:
-    groups = len(graph.schema.groups) if options.sensitive_input else 0
-    if isinstance(graph, RemoteGraph):
-        from .remote import RemoteFeed
-
-        encoding = replace(graph.encoding, standardize=options.standardize, groups=groups)
-        return encoding, RemoteFeed(graph, encoding, options, device), graph.profile
     graph.verify()
-    encoding = replace(Encoding.fit(graph, standardize=options.standardize), groups=groups)
+    if not np.array_equal(graph.labels, known.labels):
+        graph = replace(graph, labels=known.labels)
+    if options.has_robust_inputs:
+        fitted = fit_robust(graph, known.train, folds, use_degree=options.backbone != "mlp")
+    else:
+        fitted = Fitted(Encoding.fit(graph, standardize=options.standardize))
+    encoding = _with_groups(fitted.encoding, graph, options)
+    fitted = fitted._replace(encoding=encoding)
     if processes.size > 1 and encoding.copies(graph):
-        values = processes.share(
-            lambda folder: np.save(folder / "values.npy", encoding.values(graph, padded=True)),
+        values = processes.write_once(
+            lambda folder: np.save(
+                folder / "values.npy", fitted.training_values(graph, padded=True)
+            ),
             lambda folder: np.load(folder / "values.npy", mmap_mode="c"),
         )
     else:
-        values = encoding.values(graph, padded=True)
+        values = fitted.training_values(graph, padded=True)
     feed = LocalFeed(structure(graph), scaled(values, encoding), options, device)
     return encoding, feed, profile(graph, encoding)
 
 
-def _check_labels(graph: Graph | RemoteGraph, counts: NDArray[Any], options: Options) -> None:
-    schema = graph.schema
-    if schema.label is None:
-        raise InputError("Training needs a label: name its column with --label.")
-    if len(counts) < 2:
-        raise InputError(f"The label {schema.label!r} needs two classes, but has {schema.classes}.")
-    if not counts.all():
+def _remote_source(
+    graph: RemoteGraph, options: Options, device: torch.device
+) -> tuple[Encoding, Feed, dict[str, Any]]:
+    from .remote import RemoteFeed
+
+    if graph.encoding.bounds is not None and not options.has_robust_inputs:
         raise InputError(
-            f"No training node has {schema.classes[counts.argmin()]!r} as its label "
-            f"{schema.label!r}. Label more nodes, or pass that value as --unlabeled."
+            "Partitions hold robust, standardised inputs. Leave out those two options."
         )
-    if len(counts) > 2 and (options.threshold or options.positive_rate):
-        raise InputError(
-            f"threshold and positive_rate need two classes, and {schema.label!r} has {len(counts)}."
-        )
+    encoding = _with_groups(
+        replace(graph.encoding, standardize=options.standardize), graph, options
+    )
+    return encoding, RemoteFeed(graph, encoding, options, device), graph.profile
 
 
-def _check_groups(graph: Graph | RemoteGraph, options: Options) -> None:
-    schema = graph.schema
-    if not schema.sensitive:
-        if (
-            options.has_penalty
-            or options.has_budget
-            or options.sensitive_input
-            or options.adversary
-        ):
-            raise InputError(f"The method {options.method} needs a column named by --sensitive.")
-        return
-    groups = graph.groups[graph.target_rows]
-    present = [schema.groups[g] for g in np.flatnonzero(np.bincount(groups + 1)[1:])]
-    if len(present) < 2:
+def _with_groups(encoding: Encoding, graph: Graph | RemoteGraph, options: Options) -> Encoding:
+    if not encoding.mean:
         raise InputError(
-            f"The sensitive column {' & '.join(schema.sensitive)!r} needs at least two groups "
-            f"among the training nodes, but has {present}."
+            "No feature is left besides the id, the label and the sensitive attribute. Add a "
+            "column, or name one that was left out with --categorical."
         )
+    return replace(encoding, groups=len(graph.schema.groups) if options.sensitive_input else 0)

@@ -22,8 +22,8 @@ def check_replayable(problem: Problem, options: Options) -> None:
         "the fast sampler, a finite fanout and a graph that fits": not problem.feed.on_device,
         "a penalty other than wasserstein": options.has_penalty
         and options.penalty == "wasserstein",
-        "at most three groups": options.has_penalty and problem.num_groups > 3,
-        "a larger batch_size": steered and options.batch_size < 2 * (problem.num_groups + 1),
+        "at most three groups": options.has_penalty and problem.known.num_groups > 3,
+        "a larger batch_size": steered and options.batch_size < 2 * (problem.known.num_groups + 1),
         "no adversary, no dropout, and a backbone other than infomax and gaussian": (
             options.adversary or options.dropout or BACKBONES[options.backbone].draws_random_numbers
         ),

@@ -12,9 +12,10 @@ from ..encoding.profile import histogram
 from ..errors import InputError
 from ..files import PathLike
 from ..graph.graph import Graph
+from ..model.migration import options_to_resume
 from ..model.model import Model
 from ..options import Options
-from .checkpoints import Checkpoints, identity
+from .checkpoints import Checkpoints, identity, read_checkpoint
 from .loop import Row, Training
 from .problem import Problem
 from .progress_bar import progress_bar
@@ -36,6 +37,9 @@ class Fit:
     ) -> None:
         if resume and checkpoint is None:
             raise InputError("resume needs the checkpoint folder of the run.")
+        saved = read_checkpoint(checkpoint, processes) if resume and checkpoint else None
+        if saved:
+            options = options_to_resume(saved.about["run"], options)
         with torch.enable_grad(), memory_advice():
             self.training = training = Training(
                 Problem.prepare(graph, options, processes), options, processes
@@ -44,7 +48,9 @@ class Fit:
             raise InputError("Every rank must train on the same graph with the same options.")
         self.checkpoints = None if checkpoint is None else Checkpoints(checkpoint, training)
         self.resumed, self.interrupted = resume, False
-        if self.checkpoints and not (resume and self.checkpoints.restore()):
+        if self.checkpoints and saved:
+            self.checkpoints.restore(saved)
+        elif self.checkpoints:
             self.checkpoints.save()
 
     def run(self, callback: Callback | None, progress: bool, signals: list[int]) -> None:
@@ -69,7 +75,7 @@ class Fit:
             self.checkpoints.save()
 
     def _signalled(self, signals: list[int]) -> bool:
-        """Whether to stop for a signal. All ranks stop at one step, whichever of them it reached."""
+        """Whether to stop for a signal. All ranks stop at one step, whichever it reached."""
         processes = self.training.processes
         if processes.size > 1 and self.training.progress.step % _STEPS_BETWEEN_POLLS:
             return False
@@ -83,15 +89,18 @@ class Fit:
         problem, options = self.training.problem, self.training.options
         with memory_advice():
             network, result = self.training.result(best=best)
+        assert result.logits is not None
         profile = problem.profile | {"scores": histogram(result.logits.softmax(1)[:, -1].numpy())}
         return Model(
             options,
-            problem.graph.schema,
+            problem.known.schema,
             problem.encoding,
             network,
             result.decision,
             profile,
             finished=not self.interrupted,
+            forecast=result.forecast,
+            eraser=result.eraser,
         )
 
 

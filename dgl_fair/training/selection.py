@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 from .checks import Result
 
-_PROGRESS = 1e-3  # a smaller gain is kept, but does not earn more steps
+_PROGRESS = 1.5e-3  # a smaller gain is kept, but does not earn more steps
+_PATIENCE = 120  # steps without progress, and two checks at least
+_GAP_COST = 3.0  # in nats, of a gap of 1 beyond the aim
 _MOST_STEPS = 20_000
 
 
 def score(objective: float, result: Result) -> float:
     """A gap beyond the aim counts against a model, and one class loses to any other answer."""
-    return objective + result.excess + 1000 * result.one_class
+    return objective + _GAP_COST * result.excess + 1000 * result.one_class
 
 
 @dataclass
@@ -31,5 +33,5 @@ class Selection:
         return better
 
     def exhausted(self, step: int, interval: int, ranks: int) -> bool:
-        patience = max(100 // ranks, 3 * interval)
+        patience = max(_PATIENCE // ranks, 2 * interval, self.milestone_step // 3)
         return step >= _MOST_STEPS or step - self.milestone_step >= patience

@@ -4,37 +4,25 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ..distributed.ranks import ProcessGroup
 from ..nn.backbones import build_network
+from ..nn.network import Network
+from ..objectives.multiplier import Multiplier
 from ..objectives.nifty import Views
 from ..objectives.term import Batch
 from ..options import Options
 from ..sampling.loader import upload
-from ..sampling.seeds import SeedBatches
-from .loss import loss_terms
+from .draws import Draw, Draws
+from .loss import loss_terms, weight_decay
 from .optimizer import Adam, flattened
+from .own_only import own_only_masks
 from .problem import Problem
 from .replay import Replay, check_replayable
-
-_LONGEST_AVERAGE = 100  # steps
-
-
-class Draw(NamedTuple):
-    """All that the host decides about a step. Its shapes are the same every step."""
-
-    nodes: Tensor
-    key: Tensor
-    labels: Tensor
-    groups: Tensor
-    weights: Tensor
-    noise: Tensor  #: NIFTY's scale, shift and noise for each view
-    pace: Tensor  #: how far the running average moves
 
 
 class Stepper:
@@ -42,79 +30,79 @@ class Stepper:
 
     def __init__(self, problem: Problem, options: Options, processes: ProcessGroup) -> None:
         self.problem, self.options, self.processes = problem, options, processes
-        #: Draws the initial weights, and then each step's dropout. No other run shares it.
+        device, encoding = problem.device, problem.encoding
+        #: Draws the initial weights, and then each step's dropout. No other run uses it.
         self.generator = torch.Generator().manual_seed(options.seed)
-        self.network = build_network(options.backbone, problem.shape, self.generator).to(
-            problem.device
-        )
-        if options.stability and (width := problem.encoding.sensitive_width):
-            for weight in self.network.layers[0].input_weights():
-                weight.matrix.data[-width:] = 0  # start where the counterfactual view leads
+        self.network = build_network(options.backbone, problem.shape, self.generator).to(device)
+        masks = _cut_weights(self.network, problem, options)
+        self.singular_vectors = problem.members.singular_vectors(self.network)
         #: What is validated and saved: the mean of recent weights is steadier than the last.
         self.average = deepcopy(self.network).eval().requires_grad_(False)
         self.average_weights = flattened(self.average.parameters())
+
         terms = loss_terms(problem, options, self.generator)
         self.terms = torch.nn.ModuleDict({name: term for name, (_, term) in terms.items()})
-        self.terms.to(problem.device)
-        self.shares = torch.tensor([share for share, _ in terms.values()], device=problem.device)
+        self.terms.to(device)
+        self.term_weights = torch.tensor([weight for weight, _ in terms.values()], device=device)
+        self.shared_state = [part for _, term in terms.values() for part in term.shared_state()]
+        self.multiplier: Multiplier | None = getattr(self.terms, "budget", None)
         parameters = [*self.network.parameters(), *self.terms.parameters()]
-        self.optimizer = Adam(parameters, options.learning_rate, options.weight_decay)
-        encoding = problem.encoding
+        decay = weight_decay(problem, options)
+        self.optimizer = Adam(parameters, options.learning_rate, decay, masks)
+
         self.views = Views(
             options.feature_noise, options.edge_drop, encoding.width, encoding.sensitive_width
         )
-        self.class_weights = (1 / (len(problem.priors) * problem.priors)).astype(np.float32)
+        self.draw, self.replay = Draws(problem, options, self.views), None
         #: Wraps each named part of a step. The benchmark puts its clock here.
         self.stage: Callable[[str], AbstractContextManager[Any]] = nullcontext
-        self.seeds, self.replay = _seed_batches(problem, options), None
         if options.cuda_graph:
             check_replayable(problem, options)
-            self.replay = Replay(problem.device)
+            self.replay = Replay(device)
 
     def __call__(self, step: int) -> Tensor:
         """Take step number `step`, and return each term's value."""
         turn = step * self.processes.size + self.processes.rank
         with self.stage("sample"):
             draw, bounds = self.draw(step, turn)
+            self.generator.manual_seed(int(draw.key))
         if self.replay is None:
             return self.learn(turn, bounds, draw)
         return self.replay(partial(self.learn, turn, bounds), draw)
 
-    def draw(self, step: int, turn: int) -> tuple[Draw, list[int]]:
-        """It depends on the seed and the numbers alone, so that a resumed run repeats it."""
-        nodes, bounds, weights = self.seeds[turn]
-        key = hash((self.options.seed, turn)) % 2**62
-        self.generator.manual_seed(key)
-        labels, groups = self.problem.labels[nodes], self.problem.graph.groups[nodes]
-        noise = self.views.draw(np.random.default_rng(key)) if self.options.stability else ()
-        parts = (
-            nodes, key, labels, groups.astype(np.int64), weights * self.class_weights[labels],
-            np.asarray(noise, np.float32), np.float32(1 / min(1 + step / 8, _LONGEST_AVERAGE)),
-        )  # fmt: skip
-        return Draw(*(torch.from_numpy(np.asarray(part)) for part in parts)), bounds
-
     def learn(self, turn: int, bounds: list[int], inputs: Sequence[Tensor]) -> Tensor:
         with self.stage("sample"):
-            blocks, table = self.problem.feed(*inputs[:2])
-            draw = Draw(*upload(inputs, self.problem.device))
-            batch = Batch(turn, draw.labels, draw.groups, draw.weights, bounds, blocks, table)
+            batch, draw = self._batch(turn, bounds, Draw(*inputs))
+            blocks, table = batch.blocks, batch.table
             if self.options.stability:
                 blocks, table = self.views(blocks, table, draw.noise, draw.key)
         with self.stage("forward"):
             output = self.network(blocks, table, len(draw.nodes))
+            logits = self.problem.members.read_out(self.network, output, draw.fitting)
+            output = output._replace(logits=logits)
         with self.stage("penalty"):
             losses = torch.stack(
                 [term(self.network, batch, output) for term in self.terms.values()]
             )
         with self.stage("backward"):
-            self.optimizer.backward(losses @ self.shares)
+            self.optimizer.backward(losses @ self.term_weights)
         with self.stage("optimiser"):
             losses = losses.detach()
-            self.processes.average([self.optimizer.gradient, losses, *self.terms.buffers()])
+            self.processes.average([self.optimizer.gradient, losses, *self.shared_state])
             self.optimizer.step()
+            self.problem.members.nudge(self.singular_vectors)
             weights = self.optimizer.weights[: len(self.average_weights)]
             self.average_weights.lerp_(weights, draw.pace)
         return losses
+
+    def _batch(self, turn: int, bounds: list[int], draw: Draw) -> tuple[Batch, Draw]:
+        """The seeds with their sampled neighbours, and the draw, both on the device."""
+        blocks, table = self.problem.feed(draw.nodes, draw.key)
+        draw = Draw(*upload(draw, self.problem.device))
+        if self.problem.encoding.degree and table.shift is not None:
+            table = table._replace(shift=table.shift + draw.density)
+        of_seeds = {name: part for name, part in draw._asdict().items() if name in Batch._fields}
+        return Batch(step=turn, bounds=bounds, blocks=blocks, table=table, **of_seeds), draw
 
     def state(self) -> dict[str, Tensor]:
         """The very tensors that steps change: to read for a checkpoint, or to fill from one."""
@@ -125,14 +113,13 @@ class Stepper:
         return {"average": self.average_weights, **adam, **dict(buffers)}
 
 
-def _seed_batches(problem: Problem, options: Options) -> SeedBatches:
-    rows = problem.graph.target_rows
-    return SeedBatches(
-        problem.train,
-        rows[problem.labels[rows] < 0],
-        problem.graph.groups,
-        num_groups=problem.num_groups,
-        size=options.batch_size,
-        balance=options.has_penalty or options.has_budget,
-        seed=options.seed,
-    )
+def _cut_weights(network: Network, problem: Problem, options: Options) -> dict[Tensor, Tensor]:
+    """Zero the weights that start so, and return masks of those that may then learn."""
+    masks, encoding = problem.members.separate(network), problem.encoding
+    for matrix, mask in own_only_masks(network, encoding.category_effect_inputs).items():
+        matrix.data *= mask
+        masks[matrix] = masks.get(matrix, 1) * mask
+    if options.stability and (width := encoding.sensitive_width):
+        for weight in network.layers[0].input_weights():
+            weight.matrix.data[-width:] = 0  # start where the counterfactual view leads
+    return masks

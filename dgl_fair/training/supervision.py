@@ -2,14 +2,19 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..choices import BACKBONES
+from ..errors import InputError
 from ..graph.schema import Schema
-from ..graph.splits import People, hold_out
+from ..graph.splits import FOLDS, VALIDATION_SIZE, People, hold_out
 from ..options import Options
+
+_FEWEST_UNITS = 16  # of a member
 
 
 @dataclass(frozen=True)
@@ -22,17 +27,96 @@ class Supervision:
     validation: NDArray[np.int64]  #: the rows whose labels only choose and calibrate the model
     labels: NDArray[np.int32]  #: of every node, but -1 outside `train` and `validation`
     groups: NDArray[np.int32]  #: of every node
+    num_members: int  #: of the network, each of which leaves out a fold; 1 without cross-fitting
 
     @classmethod
     def of(cls, graph: People, options: Options) -> "Supervision":
-        train, validation = hold_out(graph, options.validation_size, options.seed)
+        num_members, fraction = 1, options.validation_size
+        if fraction is None:
+            units = max(_FEWEST_UNITS, 2 * len(graph.schema.classes))
+            counts = (FOLDS, 2) if BACKBONES[options.backbone].divisible else ()
+            num_members = next((n for n in counts if options.hidden >= n * units), 1)
+            fraction = VALIDATION_SIZE if num_members == 1 else 0
+        train, validation = hold_out(graph, fraction, options.seed)
         labels = np.full_like(graph.labels, -1)
         for rows in (train, validation):
             labels[rows] = graph.labels[rows]
-        return cls(graph.schema, graph.target_rows, train, validation, labels, graph.groups)
+        rows = graph.target_rows
+        return cls(graph.schema, rows, train, validation, labels, graph.groups, num_members)
 
     @property
     def digest(self) -> str:
         """A SHA-256 of which nodes play which part."""
         parts: list[Any] = [self.rows, [-1], self.train, [-1], self.validation]
         return hashlib.sha256(np.concatenate(parts).data).hexdigest()
+
+    @property
+    def holds_out(self) -> bool:
+        """Whether any label can be predicted by something that has not fitted it."""
+        return self.num_members > 1 or len(self.validation) > 0
+
+    @property
+    def num_groups(self) -> int:
+        return len(self.schema.groups)
+
+    @cached_property
+    def group_sizes(self) -> NDArray[np.int64]:
+        """How many of `rows` each group has."""
+        return np.bincount(self.groups[self.rows] + 1, minlength=self.num_groups + 1)[1:]
+
+    @property
+    def priors(self) -> NDArray[np.float64]:
+        """Each class's fraction of `train`."""
+        return self._class_counts(self.train) / len(self.train)
+
+    @property
+    def base_rates(self) -> NDArray[np.float64]:
+        """Each class's fraction of the labels that calibrate: a split may balance `train`."""
+        return (self._class_counts(self.validation) + self.priors) / (len(self.validation) + 1)
+
+    def _class_counts(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.bincount(self.labels[rows], minlength=len(self.schema.classes))
+
+    def check(self, options: Options) -> None:
+        """Refuse labels or groups that these options cannot train on."""
+        self._check_labels(options)
+        self._check_groups(options)
+
+    def _check_labels(self, options: Options) -> None:
+        schema, counts = self.schema, self._class_counts(self.train)
+        if schema.label is None:
+            raise InputError("Training needs a label: name its column with --label.")
+        if len(counts) < 2:
+            raise InputError(
+                f"The label {schema.label!r} needs two classes, but has {schema.classes}."
+            )
+        if not counts.all():
+            raise InputError(
+                f"No training node has {schema.classes[counts.argmin()]!r} as its label "
+                f"{schema.label!r}. Label more nodes, or pass that value as --unlabeled."
+            )
+        if len(counts) > 2 and (options.threshold or options.positive_rate):
+            raise InputError(
+                f"threshold and positive_rate need two classes, and {schema.label!r} has "
+                f"{len(counts)}."
+            )
+
+    def _check_groups(self, options: Options) -> None:
+        schema = self.schema
+        if not schema.sensitive:
+            if (
+                options.has_penalty
+                or options.has_budget
+                or options.sensitive_input
+                or options.adversary
+            ):
+                raise InputError(
+                    f"The method {options.method} needs a column named by --sensitive."
+                )
+            return
+        present = [schema.groups[g] for g in np.flatnonzero(self.group_sizes)]
+        if len(present) < 2:
+            raise InputError(
+                f"The sensitive column {' & '.join(schema.sensitive)!r} needs at least two groups "
+                f"among the training nodes, but has {present}."
+            )

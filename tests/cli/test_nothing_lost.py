@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+import dgl_fair
 from dgl_fair import FairNodeClassifier
 from dgl_fair.cli.run_folder import RunFolder
 from dgl_fair.errors import DataWarning
@@ -76,6 +77,7 @@ def test_a_finished_run_stays_whole_until_its_replacement_is(number, moment, mon
         assert new == Path("whole", name).read_bytes() != old[Path("run", name)]
 
 
+@pytest.mark.filterwarnings("default::dgl_fair.ModelWarning")
 def test_a_stopped_model_says_so_in_one_line_and_never_passes_for_finished(monkeypatch):
     before_first(monkeypatch, Training, "advance", lambda: signal.raise_signal(signal.SIGTERM))
     cli(*TRAIN, "--out", "stopped", status=143)
@@ -193,6 +195,7 @@ def test_a_breach_exits_with_3_after_everything_is_written(monkeypatch):
     assert {path.name for path in files("bad")} == {path.name for path in files("run")}
     assert json.loads(Path("bad/metrics.json").read_text())["test"]["parity_gap"] > 0.5
     assert "not met" in shown
+    assert dgl_fair.load("bad").forecast_["sentence"] in " ".join(shown.split())
     before = files()
     cli(*command, "--resume", status=3)
     monkeypatch.setenv("TORCHELASTIC_RESTART_COUNT", "1")

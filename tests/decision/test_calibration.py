@@ -18,4 +18,4 @@ def test_two_classes_are_platt_scaling():
 
 
 def test_one_class_loses_to_any_other_answer():
-    assert score(0.1, Result(None, 0.1, 0, True, None)) > score(5, Result(None, 5, 1, False, None))
+    assert score(0.1, Result(None, 0.1, True, 0)) > score(5, Result(None, 5, False, 1))

@@ -34,11 +34,13 @@ def torchrun(*arguments):
 
 def test_ranks_share_an_epoch_and_keep_equal_weights(tmp_path):
     process(*torchrun(Path(__file__).with_name("two_ranks.py"), tmp_path), env=ENV, timeout=200)
-    for name, steps in (("auto", 4), ("rare", 48)):
+    for name, steps in (("auto", 4), ("rare", 48), ("stopped", 5)):
         first, second = (dgl_fair.load(tmp_path / f"{name}-{rank}") for rank in (0, 1))
         assert same_weights(first, second)
         assert first.history["loss"].equals(second.history["loss"])
         assert first.history["steps"][0] == steps
+        assert first.forecast_ == second.forecast_
+        assert first.model.finished == second.model.finished == (name != "stopped")
 
 
 def test_torchrun_restarts_a_dead_worker_from_the_checkpoint(tables, tmp_path):
@@ -72,7 +74,7 @@ def test_training_from_two_dgl_servers(tables, tmp_path):
     store, addresses, out = tmp_path / "store", tmp_path / "ip_config.txt", tmp_path / "run"
     cli("prepare", *tables, *ROLES, "--partitions", 2, "--out", store)
     flags = ["train", "--graph", store, "--ip-config", addresses, "--out", out]
-    flags = [*map(str, [*flags, "--hidden", 16, "--batch-size", 100, "--epochs", 25])]
+    flags = [*map(str, [*flags, "--hidden", 32, "--batch-size", 100, "--epochs", 25])]
     addresses.write_text("127.0.0.1 1\n127.0.0.1 2\n")
     assert "a different machine" in cli(*flags, status=1).stderr
     addresses.write_text(f"127.0.0.1 {free_port()}\n127.0.0.2 {free_port()}\n")
@@ -82,9 +84,11 @@ def test_training_from_two_dgl_servers(tables, tmp_path):
             role = {"DGL_ROLE": "server", "DGL_SERVER_ID": number}
             stack.callback(subprocess.Popen([*machine, *COMMAND, *flags], env=env | role).kill)
         process(*torchrun("-m", "dgl_fair", *flags), env=env, timeout=90)
-    assert dgl_fair.load(out).history["steps"][0] == 3
-    train, test = dgl_fair.open_graph(store).split()
+    assert dgl_fair.load(out).history["steps"][0] == 4
+    _, test = dgl_fair.open_graph(store).split()
     report = dgl_fair.load(out).evaluate(test, thorough=False)
     assert report["auroc"] > 0.7
-    assert dgl_fair.load(out).evaluate(train, thorough=False)["parity_gap"] < 0.03
+    forecast = dgl_fair.load(out).forecast_
+    assert forecast["gap"] < 0.03
+    assert report["parity_gap"] < forecast["interval"][1]
     assert json.loads((store / "partitions" / "graph.json").read_text())["num_nodes"] == 750

@@ -1,9 +1,10 @@
 import pytest
 import torch
 
+from dgl_fair.choices import BACKBONES
 from dgl_fair.model import inference
 from dgl_fair.model.inputs import structure
-from dgl_fair.nn.backbones import BACKBONES, build_network
+from dgl_fair.nn.backbones import build_network
 from dgl_fair.nn.layer import Table
 from dgl_fair.nn.network import Shape
 from dgl_fair.sampling.neighbors import exact_blocks, sample_blocks

@@ -13,6 +13,7 @@ from dgl_fair.model import model
 from dgl_fair.training import checkpoints
 
 HERE = Path(__file__).parent
+CHANGED_DEFAULTS = {"inputs", "erase", "sparsity", "validation_size"}
 
 
 @pytest.mark.parametrize("version", range(1, model.FORMAT_VERSION + 1))
@@ -45,10 +46,15 @@ def test_checkpoints(version, tmp_path):
     folder = HERE / f"v{version}"
     shutil.copy(folder / checkpoints.NAME, tmp_path)
     graph, whole = dgl_fair.open_graph(folder / "store"), dgl_fair.load(folder / "sage")
-    resumed, epochs = dgl_fair.FairNodeClassifier(**whole.get_params()), []
+    # Only what the first run gave: a default that has changed since is not a changed option.
+    given = {
+        name: value for name, value in whole.get_params().items() if name not in CHANGED_DEFAULTS
+    }
+    resumed, epochs = dgl_fair.FairNodeClassifier(**given), []
     resumed.fit(
         graph, callback=lambda row: epochs.append(row["epoch"]), checkpoint=tmp_path, resume=True
     )
     assert epochs == [3, 4]
+    assert resumed.model.options == whole.options
     wanted = whole.history["task_loss"].to_list()
     assert resumed.history["task_loss"].to_list() == pytest.approx(wanted, rel=2e-3)

@@ -1,4 +1,4 @@
-"""What the methods are for, on unseen nodes. Bounds allow for chance; a plain gap is about 0.3."""
+"""What the methods are for, on unseen nodes. `test_budget.py` holds the budget to tight bounds."""
 
 from dataclasses import replace
 
@@ -7,7 +7,6 @@ import pytest
 
 import dgl_fair
 from dgl_fair import FairNodeClassifier
-from dgl_fair.graph.schema import Schema
 
 
 def report(train, test, **options):
@@ -15,60 +14,10 @@ def report(train, test, **options):
     return model.evaluate(test, thorough=False)
 
 
-def test_the_default_closes_the_gap_and_hides_the_group(fair, plain, halves):
+def test_the_default_hides_the_group_and_keeps_its_accuracy(fair, plain, halves):
     ours, usual = (model.evaluate(halves[1], thorough=False) for model in (fair, plain))
-    assert ours["parity_gap"] < 0.06 < 0.2 < usual["parity_gap"]
-    assert ours["leakage_auroc"] < usual["leakage_auroc"] - 0.15
-    assert ours["auroc"] > usual["auroc"] - 0.06
-
-
-@pytest.mark.parametrize(
-    ("options", "figure", "low", "high"),
-    [
-        ({"criterion": "opportunity"}, "opportunity_gap", 0, 0.07),
-        ({"criterion": "odds"}, "odds_gap", 0, 0.08),
-        ({"positive_rate": 0.1}, "positive_rate", 0.08, 0.12),
-        ({"threshold": 0.6}, "parity_gap", 0, 0.06),
-        ({"min_ratio": 0.8, "penalty": "none"}, "selection_ratio", 0.74, 0.95),
-        ({"max_gap": 0.15, "penalty": "none"}, "parity_gap", 0.08, 0.2),
-    ],
-    ids=str,
-)
-def test_each_budget_holds_and_a_loose_one_is_used(halves, options, figure, low, high):
-    found = report(*halves, **options)
-    assert low <= found[figure] <= high
-    assert found["auroc"] > 0.75
-
-
-def test_groups_known_for_a_tenth(halves):
-    train, test = halves
-    hidden = np.where(np.arange(train.num_nodes) % 10, np.int32(-1), train.groups)
-    assert report(replace(train, groups=hidden), test)["parity_gap"] < 0.16
-
-
-@pytest.mark.parametrize("shares", [(0.95, 0.05), (0.4, 0.3, 0.2, 0.1)])
-def test_a_small_minority_and_four_groups(shares):
-    found = report(
-        *dgl_fair.generate_graph(20_000, mean_degree=10, shares=shares, bias=1.5).split()
-    )
-    assert found["parity_gap"] < 0.12
-    assert found["auroc"] > 0.75
-
-
-def test_three_classes(halves):
-    schema = Schema(label="label", sensitive=["group"], classes=[*"abc"], groups=["A", "B"])
-    train, test = (
-        replace(
-            side, labels=side.labels + (side.features[:, -1] > 0).astype(np.int32), schema=schema
-        )
-        for side in halves
-    )
-    model = FairNodeClassifier(hidden=32).fit(train)
-    frame, found = model.predict(test), model.evaluate(test)
-    assert frame.columns == ["id", "score", "prediction", "score_a", "score_b", "score_c"]
-    np.testing.assert_allclose(frame[:, 3:].sum_horizontal(), 1)
-    assert found["parity_gap"] < 0.06
-    assert found["balanced_accuracy"] > 0.55
+    assert ours["leakage_auroc"] < 0.56 < 0.8 < usual["leakage_auroc"]
+    assert ours["auroc"] > usual["auroc"] - 0.05
 
 
 def test_a_rare_class_is_still_predicted(halves):
@@ -116,6 +65,6 @@ def test_infomax_learns_to_tell_a_shuffled_graph(halves):
 def test_credit(real_data):
     train, test = dgl_fair.load_dataset("credit").split()
     ours, usual = (report(train, test, method=name, hidden=128) for name in ("fair", "plain"))
-    assert ours["leakage_auroc"] < 0.66 < 0.72 < usual["leakage_auroc"]
-    assert ours["auroc"] > usual["auroc"] - 0.025
-    assert ours["parity_gap"] < 0.06
+    assert ours["leakage_auroc"] < 0.57 < 0.72 < usual["leakage_auroc"]
+    assert ours["auroc"] > usual["auroc"] - 0.015
+    assert ours["parity_gap"] < 0.06  # three standard errors, with 1,300 young people a side

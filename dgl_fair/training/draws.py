@@ -1,0 +1,105 @@
+"""All that the host decides about a step: its seeds and its random numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..objectives.nifty import Views
+from ..options import Options
+from ..sampling.seeds import SeedBatches
+from .members import FITTED_BY_NONE
+from .problem import Problem
+
+_LONGEST_AVERAGE = 100  # steps, of the weights' running average
+_DENSITY_RANGE = 1.8  # training imitates graphs up to this many times denser or sparser
+
+
+class Draw(NamedTuple):
+    """Its shapes are the same every step. `Batch` describes the fields that it shares."""
+
+    nodes: Tensor
+    key: Tensor  #: fixes the sample of neighbours
+    labels: Tensor
+    groups: Tensor
+    weights: Tensor
+    fitting: Tensor
+    judging: Tensor
+    belonging: Tensor
+    noise: Tensor  #: NIFTY's scale, shift and noise for each view
+    density: Tensor  #: `(width,)`: what a denser or sparser graph would add to the inputs
+    pace: Tensor  #: how far the running average moves
+
+
+class Draws:
+    """Gives each step's `Draw`, and where each group's seeds begin in it.
+
+    They depend only on the seed and the step's number, so a resumed run repeats them.
+    """
+
+    def __init__(self, problem: Problem, options: Options, views: Views) -> None:
+        self.problem, self.options, self.views = problem, options, views
+        known = problem.known
+        fitted = known.rows[problem.folds[known.rows] != FITTED_BY_NONE]
+        self.seeds = SeedBatches(
+            known.train,
+            fitted[known.labels[fitted] < 0],
+            known.groups,
+            num_groups=known.num_groups,
+            size=options.batch_size,
+            balance=options.has_penalty or options.has_budget,
+            seed=options.seed,
+        )
+        self.class_weights = (1 / (problem.shape.classes * known.priors)).astype(np.float32)
+
+    def __call__(self, step: int, turn: int) -> tuple[Draw, list[int]]:
+        """`turn` counts the batches of all ranks, and `step` those of one."""
+        known, members, options = self.problem.known, self.problem.members, self.options
+        nodes, bounds, weights = self.seeds[turn]
+        key = hash((options.seed, turn)) % 2**62
+        labels, folds = known.labels[nodes].astype(np.int64), self.problem.folds[nodes]
+        fitting = members.fitting.numpy()[folds]
+        noise = self.views.draw(np.random.default_rng(key)) if options.stability else ()
+        belonging = self._belonging(nodes, bounds, fitting) if options.has_budget else ()
+        parts = {
+            "nodes": nodes,
+            "key": key,
+            "labels": labels,
+            "groups": known.groups[nodes].astype(np.int64),
+            "weights": weights * self.class_weights[labels],
+            "fitting": fitting,
+            "judging": members.judging.numpy()[folds],
+            "belonging": np.asarray(belonging, np.float32),
+            "noise": np.asarray(noise, np.float32),
+            "density": self._density(key),
+            "pace": np.float32(1 / min(1 + step / 8, _LONGEST_AVERAGE)),
+        }
+        return Draw(**{name: torch.from_numpy(np.asarray(p)) for name, p in parts.items()}), bounds
+
+    def _density(self, key: int) -> NDArray[np.float32]:
+        """A random shift of everyone's log-degree.
+
+        From it the network learns to judge a degree by those around it, so that its scores hold on
+        a graph of another density.
+        """
+        encoding = self.problem.encoding
+        shift = np.zeros(encoding.width, np.float32)
+        if (place := encoding.degree_input) is not None:
+            factor = np.random.default_rng([key, 1]).uniform(-1, 1) * np.log(_DENSITY_RANGE)
+            shift[place] = factor / encoding.deviation[place]
+        return shift
+
+    def _belonging(
+        self, nodes: NDArray[np.int32], bounds: list[int], fitting: NDArray[np.float32]
+    ) -> NDArray[np.float64]:
+        """The weights undo the batch's equal quotas for the groups. An unknown group has none."""
+        known, propensity = self.problem.known, self.problem.propensity
+        groups = known.groups[nodes]
+        if propensity is None:
+            chances = np.eye(known.num_groups, dtype=np.float32)[groups][:, None]
+        else:
+            chances = propensity.chances[propensity.places[nodes]]
+        nodes_a_seed = np.append(known.group_sizes / np.diff(bounds).clip(min=1), 0)
+        return (nodes_a_seed[groups, None] * fitting)[:, :, None] * chances

@@ -1,0 +1,37 @@
+"""Keep some inputs from ever reaching a node's neighbours.
+
+A category's effect is fitted without a node's own label, but a friend in the same category has an
+effect that was fitted with it. A network that saw both would read the label from their difference.
+"""
+
+import torch
+from torch import Tensor
+
+from ..nn.linear import LinearLayer
+from ..nn.network import Network
+from ..nn.sage import SAGEConv
+
+_EVERY = 8  # one unit in so many carries those inputs, and is not passed to neighbours
+
+
+def own_only_masks(network: Network, inputs: list[int]) -> dict[Tensor, Tensor]:
+    """For each matrix that needs one, a mask of the weights that may be other than zero.
+
+    A layer that mixes a node with its neighbours before any weight cannot keep them apart, so such
+    a network does without these inputs.
+    """
+    first = network.layers[0]
+    if not inputs or type(first) is LinearLayer:  # which reads no neighbour
+        return {}
+    rows = torch.zeros(network.shape.width, 1, dtype=torch.bool, device=network.bias.device)
+    rows[inputs] = True
+    if not isinstance(first, SAGEConv):
+        return {weight.matrix: ~rows.expand_as(weight.matrix) for weight in first.input_weights()}
+    carriers = torch.arange(network.shape.hidden, device=rows.device) % _EVERY == _EVERY - 1
+    masks: dict[Tensor, Tensor] = {}
+    for layer in network.layers:
+        masks[layer.neighbor_weight.matrix] = ~rows.expand_as(layer.neighbor_weight.matrix)
+        if layer is not network.layers[-1]:
+            masks[layer.self_weight.matrix] = ~rows | carriers
+        rows = carriers[:, None]
+    return masks
