@@ -25,15 +25,7 @@ from dgl_fair.experiments.runs import figures, in_parallel, remembered
 from dgl_fair.graph.schema import VALIDATION
 
 GENERATED = {
-    "generated A": {"seed": 11},
-    "generated B": {
-        "seed": 12,
-        "bias": 1.3,
-        "features": 40,
-        "mean_degree": 12,
-        "shares": (0.85, 0.15),
-        "homophily": 0.8,
-    },
+    "generated": {"seed": 11},
     "four groups": {"seed": 13, "shares": (0.4, 0.3, 0.2, 0.1), "bias": 1.2},
 }
 PLAIN = {"method": "plain"}
@@ -50,11 +42,9 @@ CASES = [
         for name, options in (("plain", PLAIN), ("fair", {}))
     ],
     ("credit", "sparsity in place of erasure", {"erase": False, "sparsity": 0.3}),
-    ("generated A", "equal opportunity", {"criterion": "opportunity"}),
-    ("generated A", "groups known for a tenth", {"known": 0.1}),
-    ("generated A", "top 10%", {"positive_rate": 0.1}),
-    ("unc28", "sage, attached", {"split": "attached"}),
-    ("unc28", "gin, attached", {"backbone": "gin", "split": "attached"}),
+    ("generated", "equal opportunity", {"criterion": "opportunity"}),
+    ("generated", "groups known for a tenth", {"known": 0.1}),
+    ("generated", "top 10%", {"positive_rate": 0.1}),
     *[
         (f"paper's {graph}", name, options)
         for graph in DATASETS
@@ -138,7 +128,7 @@ def kept(folder, name, seed, options):
 
 
 def plot(found, path):
-    names = ["credit", "unc28", "bail", "generated A"]
+    names = ["credit", "unc28", "bail", "generated"]
     with drawing(path, 1, 2, (4, 2.4), sharey=True) as (row,):
         for axes, column, title in zip(row, ("gap", "auroc"), ("Parity gap", "AUROC"), strict=True):
             for shift, case, colour in ((-0.2, "plain", "0.7"), (0.2, "fair", "C0")):

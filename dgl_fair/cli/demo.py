@@ -2,6 +2,7 @@
 
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
@@ -10,8 +11,9 @@ from . import flags as shared
 from .guards import claim_folder
 from .output import announce_compiling, say, show
 
-#: The demo's graph, and the budget of its fair model. The seed fixes the graph, split and training.
-NODES, MEAN_DEGREE, MAX_GAP, SEED = 40_000, 10, 0.08, 0
+#: The people to train on, and the new ones to audit on: enough to show that the budget is met.
+NODES, NEWCOMERS, MEAN_DEGREE = 20_000, 80_000, 5
+MAX_GAP, SEED = 0.05, 0
 
 
 @click.command()
@@ -39,7 +41,11 @@ def demo(out: Path, overwrite: bool) -> None:
     nodes, edges = write_tables(generate_graph(NODES, mean_degree=MEAN_DEGREE, seed=SEED), out)
     say(f"Wrote {nodes} and {edges}: made-up people whose label is biased by their group.")
     graph = read_graph(nodes, edges, id="id", label="label", sensitive="group")
-    sides, reports = Sides.of(graph, 0.5, SEED, "inductive"), {}
+    with TemporaryDirectory() as scratch:
+        others = generate_graph(NEWCOMERS, mean_degree=MEAN_DEGREE, seed=SEED + 1)
+        newcomers = read_graph(*write_tables(others, scratch, ".parquet"), schema=graph.schema)
+    say(f"Each model is trained on them, and audited on {NEWCOMERS:,} other people.")
+    sides, reports = Sides(graph, newcomers), {}
     for method, options in methods.items():
         folder = RunFolder(out / method)
         model = folder.train(sides.train, options, resume=False)

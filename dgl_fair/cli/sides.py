@@ -18,7 +18,7 @@ from ..options import Options
 class Sides(NamedTuple):
     train: Graph
     test: Graph | None = None
-    tested: NDArray[np.bool_] | None = None  #: which rows of the node table are test nodes
+    tested: NDArray[np.bool_] | None = None  #: the node table's test rows, if it has any
 
     @classmethod
     def of(cls, graph: Graph, test_size: float, seed: int, kind: str) -> "Sides":

@@ -12,6 +12,9 @@ Array = NDArray[Any]
 
 #: No cluster holds more than one node in this many, so that a variance rests on many clusters.
 FEWEST_CLUSTERS = 20
+#: Nor more nodes than this. A larger block is a lasting part of the population, to which new people
+#: belong too, and as one cluster it would keep an interval wide however large the graph.
+LARGEST_CLUSTER = 750
 #: Nodes join only where they have this many times the links that chance would give them. A graph
 #: without communities then stays in many small clusters.
 _RESOLUTION = 8.0
@@ -50,7 +53,7 @@ def communities(indptr: Array, indices: Array) -> NDArray[np.int32]:
     assigned = np.arange(num_nodes, dtype=np.int32)
     if not len(indices):
         return assigned
-    largest = max(num_nodes // FEWEST_CLUSTERS, 1)
+    largest = min(max(num_nodes // FEWEST_CLUSTERS, 1), LARGEST_CLUSTER)
     rounds, most_links = (
         (_FEWER_PASSES, _SAMPLED_LINKS) if len(indices) > _MANY_EDGES else (_PASSES, num_nodes)
     )

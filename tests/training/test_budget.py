@@ -133,9 +133,13 @@ def test_landing_closes_the_gap_that_training_had_no_time_for(large):
     assert gap(model, large[1]) < 0.02
 
 
-def test_the_multipliers_find_a_group_that_the_task_has_no_use_for():
-    """Only a rarely useful product of two columns tells the group, so a head alone cannot."""
+def test_the_multipliers_close_the_gap_without_any_landing(large, monkeypatch):
+    monkeypatch.setattr("dgl_fair.training.checks.land", lambda decision, *_: (decision, 0.0))
+    model = fit(large[0], penalty="none", epochs=1, max_gap=0, validation_size=0)
+    assert gap(model, large[1]) < 0.02
 
+
+def test_a_group_that_only_the_product_of_two_columns_tells():
     def people(count, seed):
         random = np.random.default_rng(seed)
         x = random.normal(size=(count, 3))
@@ -148,7 +152,10 @@ def test_the_multipliers_find_a_group_that_the_task_has_no_use_for():
             nodes, pl.DataFrame({"source": [0], "target": [1]}), label="label", sensitive="group"
         )
 
-    model, test = fit(people(40_000, 0), penalty="none"), people(200_000, 1)
+    model, test = (
+        fit(people(40_000, 0), penalty="none"),
+        people(200_000, 1),
+    )
     assert gap(model, test) < 0.02
     assert (model.predict(test)["prediction"] == test.labels.astype(bool)).mean() > 0.77
 

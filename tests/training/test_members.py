@@ -8,7 +8,6 @@ import torch
 
 from dgl_fair.choices import BACKBONES
 from dgl_fair.distributed.ranks import ProcessGroup
-from dgl_fair.graph.splits import FOLDS
 from dgl_fair.options import Options
 from dgl_fair.training.run import Fit
 
@@ -51,10 +50,12 @@ def test_the_penalty_moves_no_member_through_a_seed_that_it_leaves_out(small):
     assert gradient[~own].any()
 
 
-def test_members_stay_apart(small):
+def test_members_stay_apart_and_the_power_iteration_sees_them_all(small):
     run = stepper(small, method="plain", lipschitz="self")
-    for step in range(300):
-        run(step)
     weight, unit = run.network.layers[1].self_weight, run.problem.members.of_unit
+    weight.right[unit > 0] = 0  # as after a long run, in which the other parts underflow
+    weight.matrix.data[unit == 1] *= 3
+    for step in range(10):
+        run(step)
     assert not weight.matrix[unit[:, None] != unit].any()
-    assert weight.right.view(FOLDS, -1).norm(dim=1).min() > 0.01  # the power iteration sees each
+    assert torch.linalg.matrix_norm(weight(), 2).item() == pytest.approx(1, abs=0.05)
