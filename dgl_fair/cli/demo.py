@@ -1,11 +1,13 @@
 """`demo`."""
 
+import warnings
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
+from ..errors import ModelWarning
 from ..options import Options
 from . import flags as shared
 from .guards import claim_folder
@@ -48,8 +50,10 @@ def demo(out: Path, overwrite: bool) -> None:
     sides, reports = Sides(graph, newcomers), {}
     for method, options in methods.items():
         folder = RunFolder(out / method)
-        model = folder.train(sides.train, options, resume=False)
+        with warnings.catch_warnings(action="ignore", category=ModelWarning):  # it is shown below
+            model = folder.train(sides.train, options, resume=False)
         reports[method] = folder.add_evidence(model, sides, references=options.has_budget)
         folder.finish()
     show(side_by_side(reports))
+    show(f"Forecast: {reports['fair']['forecast']['sentence']}")
     show(f"{reports['fair'].verdict}\nThe evidence is in {out / 'fair' / 'report.html'}.")
