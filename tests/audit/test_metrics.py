@@ -63,10 +63,10 @@ def test_intervals_are_scipys_bootstrap_and_copies_of_a_person_add_nothing(name)
     random = np.random.default_rng(0)
     labels = (random.random(800) < 0.3).astype(int)
     score, groups = labels + random.normal(size=800), np.arange(800) % 2
-    options = {"paired": True, "n_resamples": 300, "method": "percentile", "rng": random}
+    options = {"paired": True, "n_resamples": 2000, "method": "percentile", "rng": random}
     wanted = bootstrap((labels, score), STATISTICS[name], **options).confidence_interval
     alone = audit_scores(people(label=labels, group=groups), score, threshold=0.5)["intervals"]
-    assert alone[name] == pytest.approx(wanted, abs=0.01)
+    assert alone[name] == pytest.approx(wanted, abs=0.008)
     copies = np.arange(8000)
     links = pl.DataFrame({"source": copies, "target": copies // 10 * 10})
     graph = people(links, label=labels.repeat(10), group=groups.repeat(10))

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from dgl_fair import audit_scores
+from dgl_fair.decision.uncertainty import gap_interval
 from tests.audit.helpers import page_of, people, selected
 
 
@@ -13,6 +14,11 @@ def judged(sizes, hits, **options):
 
 def test_the_gaps_interval_is_newcombes():
     """56 of 70 against 48 of 80, the first example of Newcombe (1998)."""
+    counts = np.array([[70], [80]])
+    rates = np.array([[56], [48]]) / counts
+    binomial = np.diagflat(rates * (1 - rates) / counts)[None]
+    assert gap_interval(rates, counts, binomial) == pytest.approx([0.0524, 0.3339], abs=1e-4)
+    # A report takes the jackknife's variance in place of the binomial one.
     report = judged([70, 80], [56, 48])
     assert report["verdict"]["interval"] == pytest.approx([0.0524, 0.3339], abs=0.005)
     assert report["intervals"]["parity_gap"] == report["verdict"]["interval"]

@@ -14,8 +14,9 @@ def report(train, test, **options):
     return model.evaluate(test, thorough=False)
 
 
-def test_the_default_hides_the_group_and_keeps_its_accuracy(fair, plain, halves):
+def test_the_default_closes_the_gap_and_hides_the_group(fair, plain, halves):
     ours, usual = (model.evaluate(halves[1], thorough=False) for model in (fair, plain))
+    assert ours["parity_gap"] < 0.06 < 0.2 < usual["parity_gap"]
     assert ours["leakage_auroc"] < 0.56 < 0.8 < usual["leakage_auroc"]
     assert ours["auroc"] > usual["auroc"] - 0.05
 
