@@ -7,6 +7,7 @@ padded to their greatest possible length with repeats of the first row.
 from torch import Tensor
 
 from .backend import has_loops, index_loops
+from .cpu import sample as host
 
 #: Fixes a random draw: a number from 0 below 2⁶³, or an int64 scalar on the device.
 Key = int | Tensor
@@ -24,6 +25,30 @@ def sample(
         The sample's `indptr` and `indices`, and each entry's position in the given `indices`.
     """
     return index_loops("sample", indptr).sample(indptr, indices, rows, fanout, key)
+
+
+def running_shares(indptr: Tensor, weights: Tensor) -> Tensor:
+    """Each entry's share of its row's weight, with those before it, as int32 parts of 2³⁰.
+
+    In whole numbers, every device draws the same sample. This one runs in host memory.
+    """
+    return host.running_shares(indptr, weights)
+
+
+def sample_weighted(
+    indptr: Tensor, indices: Tensor, shares: Tensor, rows: Tensor, fanout: int, key: Key
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """As `sample`, by the weights whose `running_shares` are given, and for a positive fanout.
+
+    A row of up to `fanout` entries is kept whole. A longer one is sampled systematically (Madow,
+    1949): its weight is laid out on a line, and read at `fanout` evenly spaced points from a random
+    start. An entry with the share s is thus drawn s · fanout times, rounded up or down at random.
+
+    Returns:
+        What `sample` does, and each drawn entry's factor. The mean of factor · value over a row's
+        sample has the row's weighted mean as its expectation.
+    """
+    return index_loops("sample", indptr).sample_weighted(indptr, indices, shares, rows, fanout, key)
 
 
 def relabel(rows: Tensor, indices: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -10,8 +10,8 @@ from torch import Tensor
 from .._dgl_setup import import_dgl
 from ..errors import InputError
 from ..kernels.sample import take
-from .block import DEGREE, Block
-from .neighbors import compacted, hops
+from .block import DEGREE, WEIGHT, Block, relative_weights
+from .neighbors import ALL, compacted, hops
 
 dgl = import_dgl("A DGL sampler", "The default sampler, fast, does without.")
 
@@ -25,12 +25,22 @@ class NeighborSampler(dgl.dataloading.BlockSampler):  # type: ignore[name-define
     Args:
         fanouts: Neighbours to draw for each layer, first layer first; -1 keeps them all.
         seed: Fixes the sequence of samples. By default they follow `torch.manual_seed`.
+        weight: The key in `g.edata` of weights to draw by, so that a heavy edge may be drawn more
+            than once. Under that key, each block then has the `edge_weight` with which a layer's
+            mean estimates the weighted mean of all neighbours.
         prefetch: DGL's `prefetch_node_feats`, `prefetch_labels` and the like.
     """
 
-    def __init__(self, fanouts: Sequence[int], *, seed: int | None = None, **prefetch: Any) -> None:
+    def __init__(
+        self,
+        fanouts: Sequence[int],
+        *,
+        seed: int | None = None,
+        weight: str | None = None,
+        **prefetch: Any,
+    ) -> None:
         super().__init__(**prefetch)
-        self.fanouts, self.seed = list(fanouts), seed
+        self.fanouts, self.seed, self.weight = list(fanouts), seed, weight
         self._calls = 0
         self._cached: tuple[Any, Block, Tensor] | None = None
 
@@ -70,6 +80,8 @@ class NeighborSampler(dgl.dataloading.BlockSampler):  # type: ignore[name-define
                 edge_frames=dgl.utils.extract_edge_subframes(g, [edges.to(g.idtype)]),
             )
             made.srcdata[DEGREE] = block.degrees
+            if self.weight is not None:
+                made.edata[self.weight] = block.weights
             blocks.append(made)
         return nodes, seeds, blocks[::-1]
 
@@ -83,10 +95,13 @@ class NeighborSampler(dgl.dataloading.BlockSampler):  # type: ignore[name-define
         ):
             if not g.is_homogeneous or g.device.type != "cpu":
                 raise ValueError("This sampler needs a homogeneous graph in host memory.")
-            indptr, indices, edge_ids = g.adj_tensors("csc")
+            edge_ids = g.adj_tensors("csc")[2]
             if len(edge_ids) and bool((edge_ids.diff() > 0).all()):
                 edge_ids = edge_ids[:0]  # already in order, so a position is an id
-            cached = weakref.ref(g), Block.whole(indptr.long(), indices.int()), edge_ids
+            weights = None if self.weight is None else g.edata[self.weight].detach().float()
+            if weights is not None and not bool((weights.isfinite() & (weights >= 0)).all()):
+                raise ValueError(f"edata[{self.weight!r}] must hold finite weights of 0 or more.")
+            cached = weakref.ref(g), Block.from_dgl(g, weights).ready_to_sample(), edge_ids
         self._cached = cached
         return cached[1:]
 
@@ -118,7 +133,8 @@ class DGLBlocks:
     Args:
         sampler: Any DGL sampler, or `dgl` for its `NeighborSampler`. That one is called a hop at
             a time: on several threads DGL orders a block's sources at random, so the next hop
-            would not repeat.
+            would not repeat. It draws by any weights in `g.edata`, and with replacement, since
+            only then is the sample's mean unbiased. Another sampler is taken to draw uniformly.
 
     DGL keeps a generator for each thread, so fits in threads do not disturb each other. But it
     mixes the thread's number into the seed, so a sample repeats only on the same thread.
@@ -126,16 +142,22 @@ class DGLBlocks:
 
     def __init__(self, g: Any, sampler: Any, degrees: Tensor, fanouts: Sequence[int]) -> None:
         self.g, self.sampler, self.degrees, self.fanouts = g, sampler, degrees, fanouts
+        self.weighted = WEIGHT in g.edata
+        by_weight = {"prob": WEIGHT, "replace": True} if self.weighted else {}
         # Kept between steps, because each fills a table as long as the graph on first use.
-        self._hops = {fanout: dgl.dataloading.NeighborSampler([fanout]) for fanout in fanouts}
+        self._hops = {
+            fanout: dgl.dataloading.NeighborSampler([fanout], **{} if fanout == ALL else by_weight)
+            for fanout in fanouts
+        }
 
     @classmethod
     def local(cls, graph: Block, sampler: Any, fanouts: Sequence[int]) -> "DGLBlocks":
         """For a graph that this machine holds."""
         csc = (graph.indptr, graph.indices.long(), torch.empty(0, dtype=torch.int64))
-        return cls(
-            dgl.graph(("csc", csc), num_nodes=len(graph.dst)), sampler, graph.degrees, fanouts
-        )
+        g = dgl.graph(("csc", csc), num_nodes=len(graph.dst))
+        if graph.weights is not None:
+            g.edata[WEIGHT] = graph.weights
+        return cls(g, sampler, graph.degrees, fanouts)
 
     def __call__(self, seeds: Tensor, key: Tensor) -> list[Block]:
         dgl.seed(int(key) % (2**31 - 1))
@@ -148,7 +170,11 @@ class DGLBlocks:
                 blocks[0], nodes = compacted(blocks[0])
             if fanout:
                 (part,) = self._hops[fanout].sample_blocks(self.g, nodes.long())[2]
-                blocks.insert(0, self._convert(part, outermost=True))
+                block = self._convert(part, outermost=True)
+                if self.weighted and fanout == ALL:
+                    weights = relative_weights(block.indptr, self._weights(part))
+                    block = block._replace(weights=weights)
+                blocks.insert(0, block)
             else:  # of which DGL would make a block without even its seeds
                 indptr = torch.zeros(len(nodes) + 1, dtype=torch.int64)
                 blocks.insert(0, Block(indptr, nodes[:0].int(), nodes.int(), self.degrees))
@@ -165,7 +191,15 @@ class DGLBlocks:
             )
         if not torch.equal(parts[-1].dstdata[dgl.NID][: len(seeds)], seeds.long()):
             raise InputError("The sampler must return its seed nodes first, as DGL's blocks do.")
-        return [self._convert(part, outermost=layer == 0) for layer, part in enumerate(parts)]
+        blocks = [self._convert(part, outermost=layer == 0) for layer, part in enumerate(parts)]
+        if not self.weighted:
+            return blocks
+        return [b._replace(weights=self._weights(p)) for b, p in zip(blocks, parts, strict=True)]
+
+    def _weights(self, part: Any) -> Tensor:
+        """The graph's weights of a sample's edges, in the order of its CSC arrays."""
+        edges, order = part.edata[dgl.EID], part.adj_tensors("csc")[2]
+        return self.g.edata[WEIGHT][edges[order] if len(order) else edges]
 
     def _convert(self, part: Any, outermost: bool) -> Block:
         indptr, indices, _ = part.adj_tensors("csc")

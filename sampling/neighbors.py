@@ -1,4 +1,4 @@
-"""Our neighbour sampler: uniform, without replacement, and the same on any threads or device."""
+"""Our neighbour sampler: uniform or by weight, and the same on any threads or device."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..errors import check_rows
-from ..kernels.sample import Key, relabel, sample, take
+from ..kernels.sample import Key, relabel, sample, sample_weighted, take
 from .block import Block
 
 #: The fanout that keeps every neighbour, as in DGL.
@@ -31,8 +31,7 @@ def hops(
     """
     nodes = seeds.int()
     for layer in reversed(range(len(fanouts))):
-        *drawn, positions = sample(graph.indptr, graph.indices, nodes, fanouts[layer], key + layer)
-        block = Block(drawn[0], drawn[1], nodes, graph.degrees)
+        block, positions = _draw(graph, nodes, fanouts[layer], key + layer)
         if layer == 0 and not compact:
             yield Hop(block, None, positions)
         else:
@@ -40,11 +39,25 @@ def hops(
             yield Hop(block, nodes, positions)
 
 
+def _draw(graph: Block, nodes: Tensor, fanout: int, key: Key) -> tuple[Block, Tensor]:
+    """Some edges into `nodes`, and their places in the graph's `indices`."""
+    if graph.weights is None or fanout <= 0:
+        indptr, indices, positions = sample(graph.indptr, graph.indices, nodes, fanout, key)
+        weights = None if graph.weights is None else graph.weights.index_select(0, positions)
+    else:
+        shares = graph.ready_to_sample().shares
+        assert shares is not None
+        indptr, indices, positions, weights = sample_weighted(
+            graph.indptr, graph.indices, shares, nodes, fanout, key
+        )
+    return Block(indptr, indices, nodes, graph.degrees, weights=weights), positions
+
+
 def compacted(block: Block) -> tuple[Block, Tensor]:
     """The block over only the rows that it reads, destinations first, and those rows."""
     nodes, indices = relabel(block.dst, block.indices, len(block.degrees))
     dst = torch.arange(len(block.dst), dtype=torch.int32, device=nodes.device)
-    return Block(block.indptr, indices, dst, take(block.degrees, nodes)), nodes
+    return block._replace(indices=indices, dst=dst, degrees=take(block.degrees, nodes)), nodes
 
 
 def sample_blocks(graph: Block, seeds: Tensor, fanouts: Sequence[int], key: Key) -> list[Block]:

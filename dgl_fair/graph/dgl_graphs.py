@@ -8,15 +8,26 @@ from numpy.typing import NDArray
 
 from .._dgl_setup import import_dgl
 from ..errors import InputError, suggest
-from .schema import MAX_CLASSES, MAX_GROUPS, Schema
+from ..sampling.block import WEIGHT
+from .links import Links, edge_fields
+from .schema import MAX_CLASSES, MAX_GROUPS, EdgeTable, Schema
 
 
-def from_dgl(g: Any, features: str, label: str | None, sensitive: str | None) -> dict[str, Any]:
+def from_dgl(
+    g: Any,
+    features: str | None,
+    label: str | None,
+    sensitive: str | None,
+    weight: str | None,
+    sample_weight: str | None,
+) -> dict[str, Any]:
     """The fields of a `Graph`."""
     if not g.is_homogeneous:
         raise InputError("The graph has several node or edge types. Use dgl.to_homogeneous first.")
     g = g.cpu()
-    values = _ndata(g, features).reshape(g.num_nodes(), -1).float().contiguous()
+    values = torch.empty(g.num_nodes(), 0)
+    if features is not None:
+        values = _ndata(g, features).reshape(g.num_nodes(), -1).float().contiguous()
     if not torch.isfinite(values.sum()) and len(bad := (~values.isfinite()).nonzero()):
         row, column = bad[0].tolist()
         raise InputError(
@@ -31,14 +42,22 @@ def from_dgl(g: Any, features: str, label: str | None, sensitive: str | None) ->
         classes=classes,
         groups=[str(name) for name in names],
         directed=True,
+        weight=[weight] if weight else [],
+        sample_weight=sample_weight,
+        tables=[EdgeTable(name=None, ends=[], via=None, weight=weight)] if weight else [],
     )
-    indptr, indices, _ = g.adj_tensors("csc")
-    return {
+    indptr, indices, edge_ids = g.adj_tensors("csc")
+    fields: dict[str, Any] = {"indptr": indptr.long().numpy(), "indices": indices.int().numpy()}
+    if weight:
+        weights = _weights(g.edata, "edata", weight)
+        weights = weights[edge_ids.numpy()] if len(edge_ids) else weights
+        fields = edge_fields([Links(**fields, weights=weights)], schema.tables)
+    if sample_weight:
+        fields["sample_weights"] = _weights(g.ndata, "ndata", sample_weight)
+    return fields | {
         "features": values.numpy(),
         "labels": labels,
         "groups": groups,
-        "indptr": indptr.long().numpy(),
-        "indices": indices.int().numpy(),
         "schema": schema,
         "ids": np.arange(g.num_nodes()),
     }
@@ -48,6 +67,20 @@ def _ndata(g: Any, key: str) -> torch.Tensor:
     if key not in g.ndata:
         raise InputError(f"The graph has no ndata[{key!r}]. {suggest(key, g.ndata)}")
     return g.ndata[key].detach()
+
+
+def _weights(data: Any, side: str, key: str) -> NDArray[np.float64]:
+    if key not in data:
+        raise InputError(f"The graph has no {side}[{key!r}]. {suggest(key, data)}")
+    weights = data[key].detach().double().flatten().numpy()
+    if len(weights) != len(data[key]):
+        raise InputError(f"{side}[{key!r}] must hold one weight in each row.")
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise InputError(
+            f"{side}[{key!r}] holds {weights[bad[0]]} in row {bad[0]:,}. A weight must be a finite "
+            "number, 0 or more."
+        )
+    return weights
 
 
 def _codes(g: Any, key: str | None, most: int) -> tuple[NDArray[np.int32], list[int]]:
@@ -64,19 +97,20 @@ def _codes(g: Any, key: str | None, most: int) -> tuple[NDArray[np.int32], list[
     return codes.astype(np.int32), [int(value) for value in found]
 
 
-def to_dgl(
-    indptr: NDArray[np.int64],
-    indices: NDArray[np.int32],
-    values: NDArray[np.float32],
-    labels: NDArray[np.int32],
-    groups: NDArray[np.int32],
-) -> Any:
-    """A DGL graph with `x`, `y` and `s` in its `ndata`."""
+def to_dgl(links: Links, ndata: dict[str, NDArray[Any]]) -> Any:
+    """A DGL graph with the people's `ndata`. Any further nodes of `links` are things."""
     dgl = import_dgl("to_dgl")
+    indptr, indices = torch.from_numpy(links.indptr), torch.from_numpy(links.indices).long()
     # DGL takes a graph without edge ids, but some of its sums over edges then crash.
-    csc = torch.from_numpy(indptr), torch.from_numpy(indices).long(), torch.arange(len(indices))
-    g = dgl.graph(("csc", csc), num_nodes=len(labels))
-    g.ndata["x"] = torch.from_numpy(values)
-    g.ndata["y"] = torch.from_numpy(labels).long()
-    g.ndata["s"] = torch.from_numpy(groups).long()
+    g = dgl.graph(("csc", (indptr, indices, torch.arange(len(indices)))), num_nodes=links.num_nodes)
+    things = links.num_nodes - len(ndata["x"])
+    for key, values in ndata.items():
+        is_code, given = key in ("y", "s"), torch.from_numpy(values)
+        if things:
+            given = torch.cat([given, given.new_full((things, *given.shape[1:]), -is_code)])
+        g.ndata[key] = given.long() if is_code else given.float()
+    if things:
+        g.ndata["thing"] = torch.arange(links.num_nodes) >= len(ndata["x"])
+    if links.weights is not None:
+        g.edata[WEIGHT] = torch.from_numpy(links.weights).float()
     return g

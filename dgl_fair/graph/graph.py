@@ -16,9 +16,11 @@ from ..errors import InputError, check_rows
 from ..files import PathLike, atomic_folder
 from .csc import subgraph
 from .features import as_table, take
+from .links import Links, edge_fields, merged, with_things
 from .scaling import TrainingRows, scaled_features
 from .schema import MAX_NODES, Schema
 from .splits import test_mask
+from .times import as_time, known_by
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,6 +45,11 @@ class Graph:
         roles: Each node's place in train, validation and test, or -1 for none of them, where the
             table has a split column.
         notes: What a user should know about how the tables were read.
+        weights: Each edge's weight over the mean of those into the same node, if edges have any.
+        links: Each of `schema.tables` on its own, with its weights, times and things. `indptr`,
+            `indices` and `weights` follow from these. One plain edge table needs none.
+        sample_weights: How much each node counts in training and in an audit, if not all alike.
+        times: When each node became known, in seconds since 1970 or as the table's numbers.
     """
 
     features: pl.DataFrame | NDArray[np.float32]
@@ -55,6 +62,10 @@ class Graph:
     targets: NDArray[np.int64] | None = None
     roles: NDArray[np.int32] | None = None
     notes: tuple[str, ...] = ()
+    weights: NDArray[np.float32] | None = None
+    links: tuple[Links, ...] = ()
+    sample_weights: NDArray[np.float64] | None = None
+    times: NDArray[np.float64] | None = None
     #: Checks the files that the arrays are mapped from.
     verify_store: Callable[[], None] | None = None
     #: For a side of a split, the training side's rows, on which `to_dgl` fits its encoding.
@@ -68,6 +79,8 @@ class Graph:
             raise InputError(f"Features, labels and groups must each have {count:,} rows.")
         if self.indptr[0] != 0 or self.indptr[-1] != edges or (np.diff(self.indptr) < 0).any():
             raise InputError("The graph's edge offsets are damaged.")
+        if self.weights is not None and len(self.weights) != edges:
+            raise InputError(f"The graph needs a weight for each of its {edges:,} edges.")
         if not self.mapped:
             self.verify()
 
@@ -76,6 +89,8 @@ class Graph:
         if self.verify_store is not None:
             self.verify_store()
         check_rows(self.indices, self.num_nodes)
+        for table in self.links:
+            table.verify()
         if self.targets is not None:
             check_rows(self.targets, self.num_nodes)
 
@@ -86,8 +101,9 @@ class Graph:
 
     def __repr__(self) -> str:
         scored = "" if self.targets is None else f", {len(self.targets):,} of them targets"
+        things = f"{self.num_things:,} things, " * bool(self.schema.via)
         return (
-            f"Graph({self.num_nodes:,} nodes{scored}, {self.num_edges:,} edges, "
+            f"Graph({self.num_nodes:,} nodes{scored}, {self.num_edges:,} edges, {things}"
             f"{self.features.shape[1]} feature columns)"
         )
 
@@ -98,8 +114,20 @@ class Graph:
 
     @property
     def num_edges(self) -> int:
-        """The number of edges. An undirected edge counts once."""
+        """The number of edges between people. An undirected edge counts once."""
         return len(self.indices) // (1 if self.schema.directed else 2)
+
+    @property
+    def num_things(self) -> int:
+        """The number of things, such as devices, that people are linked to. They are no nodes."""
+        return sum(len(table.things) for table in self.links if table.things is not None)
+
+    def clusters(self) -> NDArray[np.int32]:
+        """`(nodes, 2)`: each node's community and hub, which shared things help to make."""
+        from .communities import clusters
+
+        whole = with_things(Links(self.indptr, self.indices), self.links)
+        return clusters(whole.indptr, whole.indices)[: self.num_nodes]
 
     @property
     def target_rows(self) -> NDArray[np.int64]:
@@ -113,9 +141,16 @@ class Graph:
 
     @cached_property
     def digest(self) -> str:
-        """A SHA-256 of the edges, labels, groups and features, whatever files they came from."""
+        """A SHA-256 of the links, labels, groups, weights and features, whatever their files."""
         digest = hashlib.sha256()
-        for part in (self.indptr, self.indices, self.labels, self.groups):
+        parts = [self.indptr, self.indices, self.labels, self.groups]
+        parts += [part for part in (self.weights, self.sample_weights) if part is not None]
+        for table in self.links:
+            if table.things is not None or len(self.links) > 1:
+                parts += [table.indptr, table.indices]
+            if table.things is not None and table.weights is not None:
+                parts.append(table.weights)
+        for part in parts:
             digest.update(np.ascontiguousarray(part).data)
         if isinstance(self.features, np.ndarray):
             digest.update(np.ascontiguousarray(self.features).data)
@@ -130,9 +165,9 @@ class Graph:
         return digest.hexdigest()
 
     def split(
-        self, test_size: float = 0.5, *, seed: int = 0, kind: str = "inductive"
+        self, test_size: float = 0.5, *, seed: int = 0, kind: str = "inductive", after: Any = None
     ) -> tuple[Graph, Graph]:
-        """Split the nodes at random, stratified by label and group.
+        """Split the nodes at random, stratified by label and group, or by time.
 
         Where the table has a split column, that decides instead of `test_size` and `seed`.
 
@@ -142,11 +177,41 @@ class Graph:
             kind: `inductive` gives two graphs with no node or edge in common. `attached` trains
                 alike, but scores the test nodes with all their edges. `transductive` also lets
                 training see the test nodes' features and edges, though never their labels.
+            after: A date, or a number where the times are numbers. Training then gets the people
+                and links known by that moment, and later people are scored with all their links.
+                It decides instead of the other arguments.
 
         Returns:
             The training graph and the test graph.
         """
-        return self.divide(test_mask(self, test_size, seed), kind)
+        if after is None:
+            return self.divide(test_mask(self, test_size, seed), kind)
+        if kind == "transductive":
+            raise InputError("A transductive split would let later people into training.")
+        return self._split_at(after)
+
+    def _split_at(self, after: Any) -> tuple[Graph, Graph]:
+        if self.schema.time_kind is None:
+            raise InputError("A split by time needs times. Name their column with --time.")
+        time, directed = as_time(after, self.schema), self.schema.directed
+        known = known_by(time, self.times, self.links)
+        if known.all() or not known.any():
+            who = "Everyone" if known.all() else "Nobody"
+            raise InputError(f"{who} is known by {after}. Choose a time that divides the people.")
+        # The subgraph makes its edges anew from the links.
+        earlier = replace(self, links=tuple(t.until(time, directed=directed) for t in self.links))
+        training = earlier.subgraph(np.flatnonzero(known))._without_empty_groups()
+        return _scaled_alike(training, replace(self, targets=np.flatnonzero(~known)))
+
+    def _without_empty_groups(self) -> Graph:
+        schema, kept = self.schema, np.unique(self.groups[self.groups >= 0])
+        names = [schema.groups[group] for group in kept]
+        values = [schema.group_values[group] for group in kept if schema.group_values]
+        return replace(
+            self,
+            groups=_renumber(self.groups, schema.groups, names),
+            schema=replace(schema, groups=names, group_values=values),
+        )
 
     def divide(self, test: NDArray[np.bool_], kind: str) -> tuple[Graph, Graph]:
         """Split the nodes as given.
@@ -161,9 +226,7 @@ class Graph:
         if test.all() or not test.any():
             side = "training" if test.all() else "test"
             raise InputError(f"The split leaves no {side} node among the graph's {len(test):,}.")
-        training, tested = self._sides(test, kind)
-        rows = training._own_rows() if self.schema.features else None  # an array needs none
-        return replace(training, training_rows=rows), replace(tested, training_rows=rows)
+        return _scaled_alike(*self._sides(test, kind))
 
     def _own_rows(self) -> TrainingRows:
         return TrainingRows(self.features, self.schema, self.target_rows)
@@ -186,25 +249,32 @@ class Graph:
             check_polars_works("Splitting a table")
         self.verify()
         features = take(self.features, rows, spill=self.mapped)
-        if self.schema.similarity is None:
-            indptr, indices = subgraph(self.indptr, self.indices, rows, spill=self.mapped)
-        else:
-            from .similarity import similarity_graph
-
-            indptr, indices = similarity_graph(
-                as_table(features, self.schema.features), self.schema.similarity
-            )
         return replace(
             self,
             features=features,
             labels=self.labels[rows],
             groups=self.groups[rows],
-            indptr=indptr,
-            indices=indices,
             ids=self.ids[rows],
             targets=None if self.targets is None else np.flatnonzero(np.isin(rows, self.targets)),
             roles=None if self.roles is None else self.roles[rows],
+            sample_weights=None if self.sample_weights is None else self.sample_weights[rows],
+            times=None if self.times is None else self.times[rows],
+            **self._edges_among(rows, features),
         )
+
+    def _edges_among(self, rows: NDArray[np.int64], features: Any) -> dict[str, Any]:
+        schema = self.schema
+        if self.links:
+            links = [table.among(rows, directed=schema.directed) for table in self.links]
+            return edge_fields(links, schema.tables)
+        if schema.similarity is None:
+            indptr, indices = subgraph(self.indptr, self.indices, rows, spill=self.mapped)
+        else:
+            from .similarity import similarity_graph
+
+            table = as_table(features, schema.features)
+            indptr, indices = similarity_graph(table, schema.similarity)
+        return {"indptr": indptr, "indices": indices}
 
     def only(self, ids: Any) -> Graph:
         """The same graph with the nodes that `ids` names as its targets, in the order given."""
@@ -251,22 +321,32 @@ class Graph:
 
     @classmethod
     def from_dgl(
-        cls, g: Any, *, features: str, label: str | None = None, sensitive: str | None = None
+        cls,
+        g: Any,
+        *,
+        features: str | None = None,
+        label: str | None = None,
+        sensitive: str | None = None,
+        weight: str | None = None,
+        sample_weight: str | None = None,
     ) -> Graph:
         """Wrap a homogeneous DGL graph, with its edges as they are. Float32 features are shared.
 
         Args:
             g: The DGL graph.
-            features: The key in `g.ndata` of the features, which must be finite.
+            features: The key in `g.ndata` of the features, which must be finite. Without it, a
+                model learns from the structure alone.
             label: The key of the labels: whole numbers, with -1 for unknown.
             sensitive: The key of the groups, in the same form.
+            weight: The key in `g.edata` of the edges' weights, which must be 0 or more.
+            sample_weight: The key in `g.ndata` of how much each node counts.
 
         Returns:
             A graph whose ids are DGL's node numbers.
         """
         from .dgl_graphs import from_dgl
 
-        return cls(**from_dgl(g, features, label, sensitive))
+        return cls(**from_dgl(g, features, label, sensitive, weight, sample_weight))
 
     def to_dgl(self, *, like: Graph | None = None) -> Any:
         """Convert to DGL. A table's columns become standardised numbers; an array is shared.
@@ -278,7 +358,9 @@ class Graph:
             like: A graph to encode as instead, such as the training graph for next month's table.
 
         Returns:
-            A DGL graph with the features `x`, the labels `y` and the groups `s` in its `ndata`.
+            A DGL graph with the features `x`, the labels `y` and the groups `s` in its `ndata`,
+            with any `sample_weight` there too, and any weights as `edata["w"]`. Things follow the
+            people as further nodes, which `ndata["thing"]` marks.
         """
         from .dgl_graphs import to_dgl
 
@@ -287,7 +369,12 @@ class Graph:
         training = pattern.training_rows or pattern._own_rows()
         values = scaled_features(self.features, self.schema, training)
         graph = self.aligned(pattern.schema)
-        return to_dgl(self.indptr, self.indices, values, graph.labels, graph.groups)
+        people = Links(self.indptr, self.indices)
+        people = merged(self.links, self.schema.tables) if self.links else people
+        ndata = {"x": values, "y": graph.labels, "s": graph.groups}
+        if self.sample_weights is not None:
+            ndata["sample_weight"] = self.sample_weights
+        return to_dgl(with_things(people, self.links), ndata)
 
 
 def open_graph(folder: PathLike) -> Graph:
@@ -304,6 +391,11 @@ def open_graph(folder: PathLike) -> Graph:
     from .store import read_store
 
     return Graph(**read_store(folder))
+
+
+def _scaled_alike(training: Graph, tested: Graph) -> tuple[Graph, Graph]:
+    rows = training._own_rows() if training.schema.features else None  # an array needs none
+    return replace(training, training_rows=rows), replace(tested, training_rows=rows)
 
 
 def _place(value: Any, values: list[Any]) -> int:

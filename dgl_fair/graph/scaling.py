@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
 from .features import as_table
 from .schema import Schema
 
@@ -40,11 +39,6 @@ class Scaling(NamedTuple):
             columns = fit_columns(table, center=center)
             sample = encode_columns(table, columns)
         assert isinstance(sample, np.ndarray)
-        if not sample.shape[1]:
-            raise InputError(
-                "No feature is left besides the id, the label and the sensitive attribute. Add a "
-                "column, or name one that was left out with --categorical."
-            )
         return cls(columns, *_moments(sample))
 
 

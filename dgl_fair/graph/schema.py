@@ -1,7 +1,7 @@
 """What a graph's columns mean. It is saved with a model, so that new tables are read alike."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 MAX_NODES = 2**31 - 1
 MAX_CLASSES = 100
@@ -14,6 +14,15 @@ FEWEST_PEOPLE = 5
 
 TRAIN, VALIDATION, TEST = range(3)
 ROLES = ("train", "validation", "test")
+
+
+class EdgeTable(TypedDict):
+    """How an edge table was read. All tables that name one kind of thing are one."""
+
+    name: str | None  #: its file's, without folders and suffixes; a frame has none
+    ends: list[str]  #: the two columns that hold people, if it links people and has a header
+    via: str | None  #: the column of things, if it links people to things
+    weight: str | None  #: the column of weights, if it has one
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,16 @@ class Schema:
     vectors: dict[str, int] = field(default_factory=dict)
     #: Whether edges to ids that the node table lacks are refused, or skipped.
     absent: str = "refuse"
+    #: The names under which edge tables hold weights, things and times.
+    weight: list[str] = field(default_factory=list)
+    via: list[str] = field(default_factory=list)
+    time: list[str] = field(default_factory=list)
+    #: Whether the times are a `date` or a `number`, where some table has them.
+    time_kind: str | None = None
+    #: The node table's column that says how much each person counts.
+    sample_weight: str | None = None
+    #: One for each of `Graph.links`.
+    tables: list[EdgeTable] = field(default_factory=list, compare=False)
     #: Columns that were left out on request.
     dropped: list[str] = field(default_factory=list, compare=False)
     #: The columns that held the ends of the edges, a pair for each kind of edge table.

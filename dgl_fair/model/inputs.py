@@ -34,7 +34,9 @@ def surroundings(graph: Graph, encoding: Encoding, fanouts: Sequence[int]) -> Su
 
 
 def structure(graph: Graph) -> Block:
-    return Block.whole(torch.from_numpy(graph.indptr), torch.from_numpy(graph.indices))
+    """The edges between people, with any weights, on the graph's own memory."""
+    weights = None if graph.weights is None else torch.from_numpy(graph.weights)
+    return Block.whole(torch.from_numpy(graph.indptr), torch.from_numpy(graph.indices), weights)
 
 
 def scaled(values: NDArray[Any], encoding: Encoding) -> Table:

@@ -23,7 +23,13 @@ class Table(NamedTuple):
     salt: Tensor | None = None
 
     def gather(self, block: Block, *, concat: bool = False, **weights: Any) -> Gather:
-        """How to read this table along a block's edges, with any of `Gather`'s three weights."""
+        """How to read this table along a block's edges, with any of `Gather`'s three weights.
+
+        The block's own weights multiply `edge_weight`, so every layer honours them.
+        """
+        if block.weights is not None:
+            own, given = block.weights, weights.get("edge_weight")
+            weights["edge_weight"] = own if given is None else own * given
         return Gather(
             block.indptr,
             block.indices,
@@ -77,18 +83,23 @@ class Layer(nn.Module):
         """The destinations' new states, `(views, num_dst, out_feats)`."""
         raise NotImplementedError
 
-    def forward(self, graph: Any, h: Tensor | tuple[Tensor, Tensor]) -> Tensor:
+    def forward(
+        self, graph: Any, h: Tensor | tuple[Tensor, Tensor], edge_weight: Tensor | None = None
+    ) -> Tensor:
         """From a DGL block or graph and `(num_src, in_feats)` to `(num_dst, out_feats)`.
 
         Args:
             graph: A DGL block, whose sources begin with its destinations, or a whole DGL graph.
             h: The sources' features or, as in DGL, a pair of theirs and the destinations'.
+            edge_weight: One number of 0 or more for each edge. The result is that of DGL's layer
+                once each weight is divided by the mean of those into the same node.
 
         Returns:
             The destinations' new states.
         """
-        block = graph if isinstance(graph, Block) else Block.from_dgl(graph)
         sources, own = h if isinstance(h, tuple) else (h, None)
+        edge_weight = None if edge_weight is None else edge_weight.to(sources.dtype)
+        block = graph if isinstance(graph, Block) else Block.from_dgl(graph, edge_weight)
         _check_rows(sources, len(block.degrees), "source")
         if own is not None:
             _check_rows(own, len(block.dst), "destination")

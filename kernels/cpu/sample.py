@@ -6,10 +6,13 @@ from numba import prange
 from torch import Tensor
 
 from ..memory import empty
+from ..pages import allocate
 from .runtime import Array, array, inner, parallel, serial, threads
 from .simd import prefetch
 
 _CHUNK = 64  # rows whose draws are prefetched before the first is read
+_WHOLE = 1 << 30  # a row's last running share
+_MOST_PREFETCHED = 256  # of a row's shares: a search of a longer row skips most of them
 
 
 def sample(
@@ -31,6 +34,32 @@ def sample(
         drawn,
     )
     return torch.from_numpy(offsets), torch.from_numpy(drawn), torch.from_numpy(positions)
+
+
+def running_shares(indptr: Tensor, weights: Tensor) -> Tensor:
+    shares = allocate((len(weights),), np.int32)
+    _accumulate(array(indptr, np.int64), array(weights), np.asarray(shares))
+    return torch.from_numpy(shares)
+
+
+def sample_weighted(
+    indptr: Tensor, indices: Tensor, shares: Tensor, rows: Tensor, fanout: int, key: int | Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    spans, offsets, _ = _count(array(indptr, np.int64), array(rows, np.int32), fanout)
+    edges = int(offsets[-1])
+    drawn, positions = array(empty(edges)).view(np.int32), array(empty(2 * edges)).view(np.int64)
+    factors = empty(edges)
+    _draw_weighted(
+        array(indices, np.int32),
+        array(shares, np.int32),
+        array(rows, np.int32),
+        spans,
+        offsets,
+        np.uint64(int(key)),
+        (positions, drawn, array(factors)),
+        threads(),
+    )
+    return torch.from_numpy(offsets), torch.from_numpy(drawn), torch.from_numpy(positions), factors
 
 
 def relabel(rows: Tensor, indices: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -163,6 +192,89 @@ def _draw(
 ) -> None:
     for part in prange(len(taken)):
         _draw_part(indices, rows, spans, offsets, key, taken, positions, drawn, np.int64(part))
+
+
+@serial
+def _accumulate(indptr: Array, weights: Array, shares: Array) -> None:
+    for row in range(len(indptr) - 1):
+        edges, total, so_far = range(indptr[row], indptr[row + 1]), 0.0, 0.0
+        for edge in edges:
+            total += weights[edge]
+        scale = _WHOLE / total if total else 0.0
+        for edge in edges:
+            so_far += weights[edge]
+            shares[edge] = np.int32(so_far * scale + 0.5)
+
+
+@inner
+def _search(shares: Array, start: int, degree: int, offset: int, out: Array) -> None:
+    """For each k, the first entry whose share is past (k · whole + offset) ÷ len(out).
+
+    The binary searches advance together, so that their reads overlap.
+    """
+    fanout = len(out)
+    for k in range(fanout):
+        out[k] = start
+    while degree > 1:
+        half = degree >> 1
+        for k in range(fanout):
+            reached = np.int64(shares[np.uint64(out[k] + half - 1)]) * fanout
+            out[k] += half * (reached <= k * _WHOLE + offset)
+        degree -= half
+
+
+@inner
+def _draw_weighted_chunk(
+    indices: Array,
+    shares: Array,
+    rows: Array,
+    spans: Array,
+    offsets: Array,
+    key: np.uint64,
+    results: tuple[Array, Array, Array],
+    first: int,
+) -> None:
+    (positions, drawn, factors), last = results, min(first + _CHUNK, len(rows))
+    table, share_table = indices[None], shares[None]
+    for i in range(first, last):
+        ahead = min(i + 4, len(rows) - 1)
+        for k in range(0, min(spans[ahead, 1], _MOST_PREFETCHED) + 15, 16):
+            prefetch(share_table, 0, np.uint64(spans[ahead, 0] + k))
+        start, degree = spans[i, 0], spans[i, 1]
+        out, own = positions[offsets[i] : offsets[i + 1]], factors[offsets[i] : offsets[i + 1]]
+        if len(out) < degree:
+            offset = np.int64(_mix(_mix(key) ^ np.uint64(rows[i])) >> np.uint64(34))
+            _search(shares, start, degree, offset, out)
+            any_weight = np.float32(shares[start + degree - 1] > 0)
+            for k in range(len(out)):
+                own[k] = any_weight
+        else:
+            before, scale = np.int32(0), np.float32(degree / _WHOLE)
+            for k in range(degree):
+                share = shares[np.uint64(start + k)]
+                out[k], own[k], before = start + k, np.float32(share - before) * scale, share
+        for position in out:  # read only after the whole chunk is drawn
+            prefetch(table, 0, np.uint64(position))
+    for edge in range(max(offsets[first], 0), offsets[last]):
+        drawn[edge] = indices[np.uint64(positions[edge])]
+
+
+@parallel
+def _draw_weighted(
+    indices: Array,
+    shares: Array,
+    rows: Array,
+    spans: Array,
+    offsets: Array,
+    key: np.uint64,
+    results: tuple[Array, Array, Array],
+    parts: int,
+) -> None:
+    positions, drawn, factors = results  # a parallel loop cannot be handed a tuple of arrays
+    for part in prange(parts):
+        for first in range(np.int64(part) * _CHUNK, len(rows), parts * _CHUNK):
+            out = positions, drawn, factors
+            _draw_weighted_chunk(indices, shares, rows, spans, offsets, key, out, first)
 
 
 @inner

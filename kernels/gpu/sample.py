@@ -15,9 +15,7 @@ def sample(
 ) -> tuple[Tensor, Tensor, Tensor]:
     if fanout < 0:
         raise ValueError("Keeping every neighbour has no fixed shape. Sample on the host.")
-    sizes = (indptr.index_select(0, rows + 1) - indptr.index_select(0, rows)).clamp_(max=fanout)
-    offsets = torch.nn.functional.pad(sizes.cumsum(0), (1, 0))
-    drawn, positions = rows[:1].repeat(len(rows) * fanout), offsets.new_zeros(len(rows) * fanout)
+    offsets, drawn, positions = _padded_sample(indptr, rows, fanout)
     slots = tile(fanout, 1 << 20)
     each = max(_BLOCK // slots, 1)
     if len(drawn) and len(indices):
@@ -35,6 +33,39 @@ def sample(
             SLOTS=slots,
         )
     return offsets, drawn, positions
+
+
+def sample_weighted(
+    indptr: Tensor, indices: Tensor, shares: Tensor, rows: Tensor, fanout: int, key: int | Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    offsets, drawn, positions = _padded_sample(indptr, rows, fanout)
+    factors = torch.zeros_like(drawn, dtype=torch.float32)
+    slots = tile(fanout, 1 << 20)
+    each = max(_BLOCK // slots, 1)
+    if len(drawn) and len(indices):
+        _draw_weighted[(triton.cdiv(len(rows), each),)](
+            indptr,
+            indices,
+            shares,
+            dense(rows),
+            offsets,
+            _on_device(key, rows),
+            drawn,
+            positions,
+            factors,
+            len(rows),
+            fanout,
+            ROWS=each,
+            SLOTS=slots,
+        )
+    return offsets, drawn, positions, factors
+
+
+def _padded_sample(indptr: Tensor, rows: Tensor, fanout: int) -> tuple[Tensor, Tensor, Tensor]:
+    """A sample's offsets, and its indices and positions as yet all padding."""
+    sizes = (indptr.index_select(0, rows + 1) - indptr.index_select(0, rows)).clamp_(max=fanout)
+    offsets = torch.nn.functional.pad(sizes.cumsum(0), (1, 0))
+    return offsets, rows[:1].repeat(len(rows) * fanout), offsets.new_zeros(len(rows) * fanout)
 
 
 def relabel(rows: Tensor, indices: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -104,6 +135,46 @@ def _draw(
     places = start[:, None] + tl.where((degree > fanout)[:, None], picks, slots)
     valid = slots < tl.minimum(degree, fanout)[:, None]
     out = tl.load(offsets + i, i < count, 0)[:, None] + slots
+    tl.store(positions + out, places, valid)
+    tl.store(drawn + out, tl.load(indices + places, valid, 0), valid)
+
+
+@triton.jit
+def _draw_weighted(
+    indptr: Value,
+    indices: Value,
+    shares: Value,
+    rows: Value,
+    offsets: Value,
+    key: Value,
+    drawn: Value,
+    positions: Value,
+    factors: Value,
+    count: Value,
+    fanout: Value,
+    ROWS: tl.constexpr,
+    SLOTS: tl.constexpr,
+) -> None:
+    """A binary search of its row's running shares for each slot's point."""
+    i, slots = span(tl.program_id(0), ROWS), tl.arange(0, SLOTS)[None, :].to(tl.int64)
+    row = tl.load(rows + i, i < count, 0).to(tl.int64)
+    start = tl.load(indptr + row)
+    degree = tl.where(i < count, tl.load(indptr + row + 1) - start, 0)
+    offset = (_mix(_mix(tl.load(key).to(tl.uint64)) ^ row.to(tl.uint64)) >> 34).to(tl.int64)
+    points, cut = (slots << 30) + offset[:, None], (degree > fanout)[:, None]
+    valid = slots < tl.minimum(degree, fanout)[:, None]
+    places = start[:, None] + tl.where(cut, 0, slots)
+    left = tl.where(degree > fanout, degree, 1)
+    while tl.max(left, 0) > 1:
+        half = (left >> 1)[:, None]
+        reached = tl.load(shares + places + half - 1, valid & (half > 0), 0).to(tl.int64)
+        places += tl.where(reached * fanout <= points, half, 0)
+        left -= left >> 1
+    share = tl.load(shares + places, valid, 0)
+    share -= tl.load(shares + places - 1, valid & (places > start[:, None]), 0)
+    whole_row = share.to(tl.float32) * (degree.to(tl.float32) / 1073741824.0)[:, None]
+    out = tl.load(offsets + i, i < count, 0)[:, None] + slots
+    tl.store(factors + out, tl.where(cut, (share > 0).to(tl.float32), whole_row), valid)
     tl.store(positions + out, places, valid)
     tl.store(drawn + out, tl.load(indices + places, valid, 0), valid)
 

@@ -15,7 +15,7 @@ dgl = pytest.importorskip("dgl")
 KINDS = [SAGEConv, GINConv, GCNConv]
 
 
-def dgls_twin(ours, g, h):
+def dgls_twin(ours, g, h, w=None):
     """The same layer in float64 by DGL, with the normalisation written out."""
 
     def matrix(weight):
@@ -23,25 +23,30 @@ def dgls_twin(ours, g, h):
         return plain / torch.linalg.matrix_norm(plain, 2) if weight.normalized else plain
 
     h, bias, call = h.double(), ours.bias.double(), torch.func.functional_call
+    if w is not None:
+        w = dgl.ops.e_div_v(g, w.double(), dgl.ops.copy_e_mean(g, w.double()))
     if isinstance(ours, GINConv):
-        inner = dgl.nn.GINConv()(g, h) @ matrix(ours.inner_weight) + ours.inner_bias
+        inner = dgl.nn.GINConv()(g, h, w) @ matrix(ours.inner_weight) + ours.inner_bias
         return inner.relu() @ matrix(ours.weight) + bias
     if isinstance(ours, GCNConv):
-        z = dgl.nn.GraphConv(13, 7, weight=False)(g.add_self_loop(), h, matrix(ours.weight)) + bias
+        w = None if w is None else torch.cat([w, w.new_ones(len(h))])
+        conv = dgl.nn.GraphConv(13, 7, weight=False)
+        z = conv(g.add_self_loop(), h, matrix(ours.weight), w) + bias
         return z.prelu(ours.activation.weight.double()) if isinstance(ours, PReLUConv) else z
     if isinstance(ours, MeanConv):
         given = {"fc_neigh.weight": matrix(ours.weight).T, "bias": bias}
-        return call(dgl.nn.SAGEConv(13, 7, "gcn"), given, (g, h))
+        return call(dgl.nn.SAGEConv(13, 7, "gcn"), given, (g, h, w))
     given = {"fc_self.weight": matrix(ours.self_weight).T, "fc_self.bias": bias}
     given["fc_neigh.weight"] = matrix(ours.neighbor_weight).T
-    return call(dgl.nn.SAGEConv(13, 7, "mean"), given, (g, h))
+    return call(dgl.nn.SAGEConv(13, 7, "mean"), given, (g, h, w))
 
 
-def assert_equals_dgls(layer, g):
+def assert_equals_dgls(layer, g, w=None):
     torch.nn.init.normal_(layer.bias)
     h = torch.randn(g.num_src_nodes(), 13, requires_grad=True)
-    ours, theirs = layer.eval()(g, h), dgls_twin(layer, g, h)
+    ours, theirs = layer.eval()(g, h, w), dgls_twin(layer, g, h, w)
     probe, inputs = torch.randn_like(ours), [h, *layer.parameters()]
+    inputs += [w] if w is not None and w.requires_grad else []
     assert relative_error(ours, theirs) < 1e-5
     gradients = (torch.autograd.grad(out, inputs, probe) for out in (ours, theirs))
     assert max(map(relative_error, *gradients)) < 1e-4
@@ -53,6 +58,14 @@ def test_on_a_whole_graph(small, kind, lipschitz):
     assert_equals_dgls(
         kind(13, 7, lipschitz=lipschitz), small.to_dgl().formats(["coo", "csc", "csr"])
     )
+
+
+@pytest.mark.parametrize("learnt", [False, True])
+@pytest.mark.parametrize("kind", [*KINDS, PReLUConv, lambda *a: MeanConv(*a, fanout=-1)])
+def test_with_edge_weights(kind, learnt):
+    g = dgl.to_bidirected(dgl.rand_graph(200, 400).remove_self_loop())
+    weights = (5 + 2 * torch.randn(g.num_edges())).exp().requires_grad_(learnt)
+    assert_equals_dgls(kind(13, 7), g, weights)
 
 
 @pytest.mark.parametrize("kind", [SAGEConv, GINConv])
