@@ -25,7 +25,7 @@ from ..model.model import Model
 from ..nn.gin import GINConv
 from ..nn.layer import Layer, Table
 from ..nn.sage import SAGEConv
-from ..nn.weight import Weight, spectral_norm
+from ..nn.weight import spectral_norm
 from ..sampling.block import Block
 from .metrics import Array
 
@@ -85,14 +85,14 @@ def _stretch(model: Model, blocks: list[Block], inputs: slice) -> Tensor:
 def _layer_bound(
     layer: Layer, block: Block, table: Table, inputs: slice
 ) -> tuple[Gather, list[float]]:
-    def norm(weight: Weight, rows: slice = inputs) -> float:
-        return float(spectral_norm(weight()[rows]))
+    def norm(matrix: Tensor, rows: slice = inputs) -> float:
+        return float(spectral_norm(matrix[rows]))
 
     own: Any = layer
     if isinstance(layer, SAGEConv):
-        norms = [norm(own.self_weight), norm(own.neighbor_weight)]
+        norms = [norm(matrix) for matrix in layer.matrices()]
     elif isinstance(layer, GINConv):
-        norms = [norm(own.inner_weight) * norm(own.weight, slice(None))]
+        norms = [norm(own.inner_weight()) * norm(own.weight(), slice(None))]
     else:
-        norms = [norm(own.weight)]
+        norms = [norm(own.weight())]
     return own.mix(block, table), norms

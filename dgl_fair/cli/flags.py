@@ -28,7 +28,7 @@ _SECTIONS = {
         "penalty penalty_layers penalty_weight epsilon sparsity erase stability feature_noise "
         "edge_drop adversary"
     ),
-    "Training": "epochs batch_size learning_rate weight_decay fanout sampler seed",
+    "Training": "epochs batch_size learning_rate weight_decay fanout first_hop sampler seed",
     "Hardware": "device precision cuda_graph ip_config partitions",
     "Output": "out overwrite resume references",
 }

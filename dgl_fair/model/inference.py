@@ -24,7 +24,7 @@ def infer(network: Network, blocks: Sequence[Block], table: Table) -> Iterator[O
         table = Table(_whole_layer(layer, block, table, device))
         tables.append(table.values)
     whole = all(block is blocks[-1] for block in blocks)  # then a chunk's rows lie together
-    for start, chunk in _chunks(blocks[-1], device):
+    for start, chunk in chunks(blocks[-1], device):
         states, rows = [network.layers[-1].propagate(chunk, table)], chunk.dst
         for values, block in zip(tables[::-1], blocks[-2::-1], strict=True):
             states.insert(
@@ -49,7 +49,7 @@ def _working_bytes(network: Network, blocks: Sequence[Block], table: Table) -> i
 
 def _whole_layer(layer: Layer, block: Block, table: Table, device: torch.device) -> Tensor:
     out = None
-    for start, chunk in _chunks(block, device):
+    for start, chunk in chunks(block, device):
         state = layer.propagate(chunk, table)
         if len(chunk.dst) == len(block.dst):
             return state
@@ -60,7 +60,8 @@ def _whole_layer(layer: Layer, block: Block, table: Table, device: torch.device)
     return out
 
 
-def _chunks(block: Block, device: torch.device) -> Iterator[tuple[int, Block]]:
+def chunks(block: Block, device: torch.device) -> Iterator[tuple[int, Block]]:
+    """A block in slices of bounded size on `device`, each with the place of its first row."""
     block, start = block._replace(degrees=block.degrees.to(device)), 0
     while start < len(block.dst):
         full = int(torch.searchsorted(block.indptr, block.indptr[start] + _EDGES))

@@ -125,7 +125,7 @@ def test_the_degree_is_an_input_only_where_it_tells_and_survives_a_denser_graph(
     )
     assert dense > sparse > 0.78
     rates = [model.predict(g)["prediction"].mean() for g in (half, twice_as_dense)]
-    assert rates[1] == pytest.approx(rates[0], abs=0.15)
+    assert rates[1] == pytest.approx(rates[0], abs=0.05)
     assert model.explain(half, half.ids[0]).columns["column"].sort().to_list() == [
         "the number of links",
         "x",
