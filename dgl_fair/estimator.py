@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import math
 import warnings
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +20,7 @@ from .distributed.servers import RemoteGraph
 from .errors import InputError, ModelWarning, NotFittedError
 from .files import PathLike, check_unused, write_table
 from .graph.graph import Graph
-from .graph.schema import Schema
+from .graph.schema import FEWEST_PEOPLE, Schema
 from .kernels.pages import allocate
 from .model.model import Model
 from .options import Options, describe_options, takes_fields_of
@@ -178,7 +180,7 @@ class FairNodeClassifier:
 
     @property
     def history(self) -> pl.DataFrame:
-        """A row for each epoch: its steps, seconds and losses."""
+        """A row for each epoch: its steps, seconds and losses, and held-out AUROC and gap."""
         import polars as pl
 
         return pl.DataFrame(self._history, infer_schema_length=None)
@@ -222,6 +224,28 @@ class FairNodeClassifier:
         model = self._model_to_use()
         return model.decide(model.logits(model.surroundings(_checked(graph, only))))[0]
 
+    def score(self, graph: Graph, *, only: Any = None) -> float:
+        """The AUROC of the labelled nodes: one number to tune by, where `evaluate` gives them all.
+
+        Args:
+            graph: Nodes that training has not seen, with their labels.
+            only: The ids to count, or a boolean mask of the nodes. By default all.
+
+        Returns:
+            A fraction. With more than two classes, it is the mean of each against the rest.
+        """
+        from .audit.metrics import auroc
+
+        graph = _checked(graph, only)
+        known = graph.aligned(replace(self.schema, groups=graph.schema.groups))
+        area = auroc(labels=known.labels[graph.target_rows], scores=self.predict_proba(graph))
+        if math.isnan(area):
+            raise InputError(
+                f"score needs at least {FEWEST_PEOPLE} labelled nodes in a class and as many "
+                "outside it. Give the graph its label, or score more nodes."
+            )
+        return area
+
     def embed(self, graph: Graph, *, only: Any = None) -> NDArray[np.float32]:
         """The representation that the scores' log-odds are a linear function of.
 
@@ -262,7 +286,8 @@ class FairNodeClassifier:
 
         check_polars_works("evaluate")
         graph, model = _checked(graph, only), self._model_to_use()
-        return evaluate(model, graph, thorough=thorough, training=training)
+        training = training and model.with_same_columns(training)
+        return evaluate(model, model.with_same_columns(graph), thorough=thorough, training=training)
 
     def explain(self, graph: Graph, id: Any) -> Explanation:
         """The reasons for one node's score: its columns, and its own data against others'.
@@ -276,8 +301,29 @@ class FairNodeClassifier:
         """
         from .model.explanation import explain
 
-        check_polars_works("explain")
         return explain(self._model_to_use(), _checked(graph, [id]))
+
+    def reasons(
+        self, graph: Graph, *, only: Any = None, top: int = 4, parts: bool = False
+    ) -> pl.DataFrame:
+        """The columns that most held each score below the threshold, or lifted it above.
+
+        Each person is compared with a typical one who scores just at the threshold. With more than
+        two classes, the reasons are for the predicted class against the runner-up.
+
+        Args:
+            graph: The nodes to explain, with the people whom they link to.
+            only: The ids to explain, or a boolean mask of the nodes. By default all.
+            top: The most reasons to give for one person.
+            parts: Whether to also split each effect into `own` and `neighbors`.
+
+        Returns:
+            A Polars frame of `id`, `rank` from 1, `column` and `effect`, in log-odds. An effect is
+            that of the column's cells of the person and of the people around them.
+        """
+        from .model.explanation import reasons
+
+        return reasons(self._model_to_use(), _checked(graph, only), top, parts)
 
     def certify(self, graph: Graph, *, only: Any = None) -> pl.DataFrame:
         """Bound how far each prediction can move when every node's inputs move.
@@ -350,7 +396,7 @@ def load(folder: PathLike, *, device: str = "auto") -> FairNodeClassifier:
 def _checked(graph: Graph, only: Any = None) -> Graph:
     if not isinstance(graph, Graph):
         raise InputError(
-            f"Expected a dgl_fair.Graph, not {type(graph).__name__}. Make one with read_graph or "
-            "Graph.from_dgl."
+            f"Expected a dgl_fair.Graph, not {type(graph).__name__}. Make one with read_graph, "
+            "Graph.from_arrays, Graph.from_dgl or Graph.from_pyg."
         )
     return graph if only is None else graph.only(only)

@@ -16,6 +16,7 @@ from ..decision.erasure import Eraser
 from ..devices import choose_device, memory_advice
 from ..encoding.encoding import Encoding
 from ..files import PathLike, atomic, write_json
+from ..graph.arrays import taken_columns, without_taken
 from ..graph.graph import Graph
 from ..graph.schema import Schema
 from ..kernels.memory import release
@@ -47,10 +48,22 @@ class Model:
     #: Takes the groups' directions out of the embedding, which changes no score.
     eraser: Eraser | None = None
 
-    def surroundings(self, graph: Graph) -> Surroundings:
+    def with_same_columns(self, graph: Graph) -> Graph:
+        """The graph without the columns of an array that held the groups in training."""
+        if taken_columns(self.schema) == taken_columns(graph.schema):
+            return graph
+        width = len({name for name in self.encoding.sources if name.startswith("feature ")})
+        return without_taken(graph, self.schema, width)
+
+    def readable(self, graph: Graph) -> Graph:
+        """The graph as the encoding takes it: with columns and groups numbered as in training."""
+        graph = self.with_same_columns(graph)
         if self.encoding.groups:  # whatever its labels are
             graph = graph.aligned(replace(self.schema, classes=graph.schema.classes))
-        return surroundings(graph, self.encoding, self.options.fanouts)
+        return graph
+
+    def surroundings(self, graph: Graph) -> Surroundings:
+        return surroundings(self.readable(graph), self.encoding, self.options.fanouts)
 
     def outputs(self, given: Surroundings) -> Iterator[Output]:
         """Exact outputs for a graph's targets, chunk by chunk."""
