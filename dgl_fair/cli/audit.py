@@ -88,7 +88,7 @@ def audit(run: Path | None, device: str, out: Path, overwrite: bool, **flags: An
 
 
 def _audit_scores(flags: shared.Flags) -> "Report":
-    if flags["nodes"] and not flags["edges"] and flags["similarity"] is None:
+    if flags["nodes"] and not (flags["edges"] or flags["via"]) and flags["similarity"] is None:
         import polars as pl
 
         flags = flags | {"edges": pl.DataFrame(schema={"source": pl.Int64, "target": pl.Int64})}

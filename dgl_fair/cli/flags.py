@@ -18,9 +18,11 @@ PATH = click.Path(path_type=Path)
 #: The sections of `--help`, each with its flags' parameters. Any other flag is under `_GENERAL`.
 _SECTIONS = {
     "Tables": "nodes edges graph dataset scores only node",
-    "Columns of the node table": "id label sensitive cut positive unlabeled drop categorical",
-    "Edges": "source target absent directed similarity",
-    "Split": "split test_size split_column validation_size",
+    "Columns of the node table": (
+        "id label sensitive cut positive unlabeled drop categorical sample_weight"
+    ),
+    "Edges": "source target weight via absent directed similarity",
+    "Split": "split test_size time test_after split_column validation_size",
     "Fairness": "method max_gap min_ratio criterion intersect sensitive_input",
     "Decisions": "threshold positive_rate calibrate",
     "Network": "backbone layers hidden dropout lipschitz inputs standardize",
@@ -87,6 +89,10 @@ source = _together(
     click.option("--id", metavar="COL", help="The id column. Without it, rows count from 0."),
     _repeated("--source", "COL", "An edge's first end, by name or by position from 1."),
     _repeated("--target", "COL", "An edge's second end."),
+    _repeated("--weight", "COL", "The edges' weights. Repeated pairs add up."),
+    _repeated("--via", "COL", "A thing, such as a device, that links the people who share it."),
+    _repeated("--time", "COL", "When a node or an edge became known."),
+    click.option("--sample-weight", metavar="COL", help="How much each node counts."),
     click.option(
         "--absent",
         type=click.Choice(["refuse", "skip"]),
@@ -116,6 +122,11 @@ splitting = _together(
         help="Two disjoint graphs; test nodes scored with all their edges; or one graph.",
     ),
     click.option("--test-size", default=0.5, show_default=True, help="0 trains on everything."),
+)
+test_after = click.option(
+    "--test-after",
+    metavar="DATE",
+    help="Instead, train on what --time dates up to then, and test on later people.",
 )
 only = click.option("--only", type=PATH, metavar="IDS", help="A file of the ids to score.")
 run = _together(

@@ -1,6 +1,7 @@
 """From flags to a graph, showing how each column was read."""
 
 import warnings
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..errors import DataWarning, InputError
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 _READING = (
     *("id", "label", "sensitive", "cut", "drop", "categorical", "positive", "unlabeled"),
     *("edges", "source", "target", "absent", "directed", "similarity", "split_column"),
+    *("weight", "via", "time", "sample_weight"),
 )
 _KINDS = {"number": "Numbers", "boolean": "Booleans", "date": "Dates", "category": "Categories"}
 
@@ -43,6 +45,8 @@ def read(flags: Flags, schema: "Schema | None" = None, *, shown: bool = True) ->
     announce_compiling()
     if "cut" in reading:
         reading["cut"] = dict(map(_cut, reading["cut"]))
+    if schema is not None:  # a model's new tables are never split, so their times do not matter
+        schema = replace(schema, time=[])
     if flags["nodes"]:
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # shown as notes
             graph = dgl_fair.read_graph(flags["nodes"], **reading, schema=schema)
@@ -72,6 +76,8 @@ def _cut(text: str) -> tuple[str, list[float]]:
 def _show(graph: "Graph") -> None:
     import numpy as np
 
+    from ..graph.matching import table_name
+
     def counted(codes: np.ndarray, values: list[object]) -> str:
         unknown, *counts = np.bincount(codes + 1, minlength=len(values) + 1)
         parts = [f"{value!r} {count:,}" for value, count in zip(values, counts, strict=True)]
@@ -94,5 +100,15 @@ def _show(graph: "Graph") -> None:
             say(f"  {title}: {', '.join(map(repr, names))}")
     for name, length in schema.vectors.items():
         say(f"  List of {length:,} numbers: {name!r}")
+    if schema.sample_weight:
+        say(f"  Sample weights: {schema.sample_weight!r}")
+    if schema.time_kind:
+        say(f"  Time, in {schema.time_kind}s: {', '.join(map(repr, schema.time))}")
+    for table, links in zip(schema.tables, graph.links, strict=True):
+        count = len(links.indices) // (1 if table["via"] or schema.directed else 2)
+        what = "edges" if links.things is None else f"links to {len(links.things):,} things"
+        weighted = f", weighted by {table['weight']!r}" * bool(table["weight"])
+        title = f"{'Via' if table['via'] else 'Table'} {table_name(table)}"
+        say(f"  {title}: {count:,} {what}{weighted}")
     for note in graph.notes:
         say(f"  Note: {note}")

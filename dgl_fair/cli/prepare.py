@@ -22,6 +22,7 @@ from .output import say
     "--partitions", type=int, help="Also split, and cut the training graph for DGL's servers."
 )
 @shared.splitting
+@shared.test_after
 @click.option("--seed", default=0, help="Of that split.")
 def prepare(out: Path, overwrite: bool, partitions: int | None, **flags: Any) -> None:
     """Turn tables into a store that opens at once, however large."""
@@ -42,10 +43,10 @@ def prepare(out: Path, overwrite: bool, partitions: int | None, **flags: Any) ->
             write_store(graph, scratch)
             if partitions is not None:
                 from ..distributed.partitions import write_partitions
-                from .sides import Sides
+                from .sides import Sides, Split
 
                 status.update("Partitioning")
-                sides = Sides.of(graph, flags["test_size"], flags["seed"], flags["split"])
+                sides = Sides.of(graph, Split.of(flags, flags["seed"]))
                 write_partitions(sides.train, partitions, scratch / "partitions")
             check_replaceable(out, overwrite)  # reading may have taken hours
     say(f"Wrote {out}")

@@ -8,11 +8,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..distributed.ranks import ProcessGroup
+from ..errors import InputError
 from ..graph.graph import Graph, open_graph
 from ..graph.schema import TRAIN, VALIDATION
 from ..graph.splits import VALIDATION_SIZE, hold_out, test_mask
 from ..graph.store import write_store
 from ..options import Options
+from .flags import Flags, given
+
+
+class Split(NamedTuple):
+    """The arguments of `Graph.split`."""
+
+    test_size: float
+    seed: int
+    kind: str
+    after: str | None
+
+    @classmethod
+    def of(cls, flags: Flags, seed: int) -> "Split":
+        """The split that a command's flags ask for."""
+        if flags["test_after"] and (others := given(flags, ["test_size", "split"])):
+            flag = next(iter(others)).replace("_", "-")
+            raise InputError(f"--test-after decides the split. Leave out --{flag}.")
+        return cls(flags["test_size"], seed, flags["split"], flags["test_after"])
 
 
 class Sides(NamedTuple):
@@ -21,14 +40,17 @@ class Sides(NamedTuple):
     tested: NDArray[np.bool_] | None = None  #: the node table's test rows, if it has any
 
     @classmethod
-    def of(cls, graph: Graph, test_size: float, seed: int, kind: str) -> "Sides":
-        """Split the graph, unless neither `test_size` nor its split column asks for test nodes."""
-        if graph.roles is None and test_size == 0:
+    def of(cls, graph: Graph, split: Split) -> "Sides":
+        """Split the graph, unless neither `split` nor its split column asks for test nodes."""
+        if split.after is not None:
+            train, test = graph.split(after=split.after)
+            return cls(train, test, np.isin(np.arange(graph.num_nodes), test.target_rows))
+        if graph.roles is None and split.test_size == 0:
             return cls(graph)
-        tested = test_mask(graph, test_size, seed)
+        tested = test_mask(graph, split.test_size, split.seed)
         if graph.roles is not None and not tested.any():
             return cls(graph)
-        return cls(*graph.divide(tested, kind), tested)
+        return cls(*graph.divide(tested, split.kind), tested)
 
     def auditable(self, options: Options) -> "Sides":
         """Without test nodes, hold some out for the audit: cross-fitting would fit them all."""
@@ -43,16 +65,14 @@ class Sides(NamedTuple):
         return Sides(replace(graph, roles=roles))
 
     @classmethod
-    def shared(
-        cls, graph: Graph, test_size: float, seed: int, kind: str, processes: ProcessGroup
-    ) -> "Sides":
+    def shared(cls, graph: Graph, split: Split, processes: ProcessGroup) -> "Sides":
         """Each machine splits once, and its ranks map the one training graph."""
-        if test_size == 0 or kind == "transductive":
-            return cls.of(graph, test_size, seed, kind)  # which copies nothing
+        if split.test_size == 0 or split.kind == "transductive":
+            return cls.of(graph, split)  # which copies nothing
         made: list[Sides] = []
 
         def write(folder: Path) -> None:
-            made.append(cls.of(graph, test_size, seed, kind))
+            made.append(cls.of(graph, split))
             write_store(made[0].train, folder)
 
         def read(folder: Path) -> Graph:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @shared.source
 @shared.reading
 @shared.splitting
+@shared.test_after
 @shared.out("The run folder.")
 @shared.overwrite
 @click.option("--resume", is_flag=True, help="Go on from the run folder's checkpoint.")
@@ -90,9 +91,10 @@ def _connect(flags: shared.Flags) -> "RemoteGraph":
 
 
 def _read_sides(flags: shared.Flags, seed: int, processes: "ProcessGroup") -> "Sides":
-    from .sides import Sides
+    from .sides import Sides, Split
 
+    split = Split.of(flags, seed)
     graph = read(flags, shown=processes.rank == 0)
     if processes.size > 1 and flags["graph"]:
-        return Sides.shared(graph, flags["test_size"], seed, flags["split"], processes)
-    return Sides.of(graph, flags["test_size"], seed, flags["split"])
+        return Sides.shared(graph, split, processes)
+    return Sides.of(graph, split)

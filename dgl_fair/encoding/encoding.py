@@ -1,6 +1,6 @@
 """From a graph's features to the network's input, by statistics of the training graph alone."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,20 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..graph.features import as_table, pick
 from ..graph.graph import Graph
+from ..graph.links import Links
 from ..graph.scaling import Scaling
+from ..graph.schema import EdgeTable
 from ..kernels.pages import LARGE, allocate, whole_lines
+from .links import (
+    COUNT,
+    MEANS,
+    LinkInput,
+    choose_link_inputs,
+    counts,
+    fill_link_inputs,
+    link_input_names,
+    matched_links,
+)
 from .plain import CHUNK, encode_rows, is_packed
 from .ranks import apply_curve
 
@@ -19,7 +31,7 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Encoding:
-    """The inputs are the columns' own, the degree, the effects and the group, in that order."""
+    """The inputs are the columns' own, the degree, the links', the effects and the group."""
 
     #: How each column of a table becomes numbers, or `None` where the features are an array.
     columns: list[dict[str, Any]] | None
@@ -35,12 +47,41 @@ class Encoding:
     degree: bool = False  #: whether the logarithm of the number of links is an input
     #: The `values` of an `input` between `edges`, or of a `column`'s `categories` and any other.
     effects: list[dict[str, Any]] = field(default_factory=list)
+    #: The training graph's edge tables where the network needs to know them, and their inputs.
+    tables: list[EdgeTable] = field(default_factory=list)
+    links: list[LinkInput] = field(default_factory=list)
 
     @classmethod
-    def fit(cls, graph: Graph, *, standardize: bool = True) -> "Encoding":
+    def fit(cls, graph: Graph, *, standardize: bool = True, use_links: bool = True) -> "Encoding":
         """The plain encoding: indicators for categories, and numbers as they are."""
         plain = Scaling.fit(graph.features, graph.schema, graph.target_rows, center=standardize)
-        return cls(plain.columns, plain.mean.tolist(), plain.deviation.tolist(), standardize)
+        own = cls(plain.columns, plain.mean.tolist(), plain.deviation.tolist(), standardize)
+        return own.with_links(graph) if use_links else own
+
+    def with_input(self, values: Array) -> "Encoding":
+        """Standardise one more input, which has these values in training."""
+        return replace(
+            self,
+            mean=[*self.mean, float(values.mean())],
+            deviation=[*self.deviation, float(values.std()) or 1.0],
+        )
+
+    def with_links(self, graph: Graph) -> "Encoding":
+        """Add what the training graph's links give. Without any column, that has the degree."""
+        encoding, rows, own = self, graph.target_rows, slice(self._own_width)
+        if not self.mean and graph.num_edges:
+            encoding = replace(self, degree=True).with_input(log_degrees(graph, rows))
+        inputs = list(choose_link_inputs(graph))
+        for table, kind in inputs:
+            if kind == MEANS:  # on the scale of the values that they are means of
+                mean, deviation = encoding.mean, encoding.deviation
+                encoding = replace(
+                    encoding, mean=mean + mean[own], deviation=deviation + deviation[own]
+                )
+            else:
+                encoding = encoding.with_input(counts(graph.links[table], kind, rows))
+        needed = inputs or graph.weights is not None
+        return replace(encoding, tables=graph.schema.tables if needed else [], links=inputs)
 
     @property
     def sensitive_width(self) -> int:
@@ -70,8 +111,34 @@ class Encoding:
         return self._own_width if self.degree else None
 
     @property
+    def link_inputs(self) -> slice:
+        return slice(self._own_width + self.degree, self.effect_inputs.start)
+
+    @property
+    def relative_inputs(self) -> list[int]:
+        """The counts of links to people, which all grow alike in a denser graph."""
+        counted = [place for place, table, _ in self._link_places() if not table["via"]]
+        return [self._own_width] * self.degree + counted
+
+    @property
+    def shared_inputs(self) -> list[int]:
+        """The inputs that come from other people, who share a thing with the node."""
+        return [place for place, _, kind in self._link_places() if kind != COUNT]
+
+    def _link_places(self) -> list[tuple[int, EdgeTable, str]]:
+        """The place, table and kind of each of `link_inputs`."""
+        each = [
+            (self.tables[table], kind)
+            for table, kind in self.links
+            for _ in range(self._own_width if kind == MEANS else 1)
+        ]
+        return [(place, *own) for place, own in enumerate(each, self.link_inputs.start)]
+
+    @property
     def _own_width(self) -> int:
-        return self.effect_inputs.start - self.degree
+        copies = sum(kind == MEANS for _, kind in self.links)
+        single = self.degree + len(self.links) - copies
+        return (self.effect_inputs.start - single) // (1 + copies)
 
     @property
     def names(self) -> list[str]:
@@ -89,7 +156,9 @@ class Encoding:
             from ..graph.columns import input_names
 
             inputs = [(c["name"], name) for c in self.columns for name in input_names(c)]
-        inputs += [("the number of links",) * 2] * self.degree
+        own, inputs = inputs, inputs + [("the number of links",) * 2] * self.degree
+        for table, kind in self.links:
+            inputs += link_input_names(self.tables[table], kind, own)
         for effect in self.effects:
             source = effect["column"] if "column" in effect else inputs[effect["input"]][0]
             inputs.append((source, f"the effect of {source}"))
@@ -125,6 +194,7 @@ class Encoding:
         features, groups = graph.features, graph.groups
         if self.groups and not graph.schema.sensitive:
             raise InputError("This model takes the sensitive attribute as an input. Add it.")
+        links = matched_links(graph, self.tables) if self.tables else []
         if rows is not None:
             features, groups = pick(features, rows), groups[rows]
         width = whole_lines(self.width) if padded else self.width
@@ -143,11 +213,30 @@ class Encoding:
             if self.groups:
                 out[span, len(self.mean) : self.width] = self.indicators(groups[span])
             out[span, self.width :] = 0
+        if self.links:
+            self._fill_link_inputs(graph, links, rows, out)
         return out
+
+    def _fill_link_inputs(
+        self, graph: Graph, links: list[Links], rows: Array | None, out: Array
+    ) -> None:
+        width = self._own_width
+
+        def own_inputs(people: Array) -> Array:
+            if rows is None:
+                return out[people, :width]
+            values = np.empty((len(people), width), np.float32)
+            if width:
+                self._fill_own_inputs(pick(graph.features, people), graph, values)
+            return values
+
+        people, means = np.arange(len(out)) if rows is None else rows, np.array(self.mean[:width])
+        fill_link_inputs(self.links, links, people, own_inputs, means, out[:, self.link_inputs])
 
     def copies(self, graph: Graph) -> bool:
         """Whether the inputs differ from the graph's own matrix of features."""
-        return not self._fits_as_it_is(graph) or self.bounds is not None or self.groups > 0
+        wider = self.width > self._own_width
+        return not self._fits_as_it_is(graph) or self.bounds is not None or wider
 
     def _fill_own_inputs(self, features: Any, graph: Graph, out: Array) -> None:
         ready = self._fits_as_it_is(graph)

@@ -37,16 +37,21 @@ class _Candidate(NamedTuple):
     effect: effects.Effect
 
 
-def fit_robust(graph: Graph, labelled: Array, folds: Array, *, use_degree: bool) -> Fitted:
+def fit_robust(
+    graph: Graph, labelled: Array, folds: Array, *, use_degree: bool, use_links: bool = True
+) -> Fitted:
     """Ranks for the columns that need them, and the degree and effects that earn their place.
 
     Args:
         graph: The training graph.
         labelled: The rows whose labels may be used.
         folds: Each node's fold, for effects that leave its own label out.
-        use_degree: Whether the network may know anything of the links.
+        use_degree: Whether the degree may be an input beside the columns.
+        use_links: Whether the network may know anything of the links.
     """
     encoding = fit_own_inputs(graph)
+    if not encoding.mean:
+        return Fitted(encoding.with_links(graph) if use_links else encoding)
     rows = sample_rows(labelled, encoding.width)
     inputs, labels = encoding.values(graph, rows), graph.labels[rows]
     degrees = log_degrees(graph, rows)
@@ -59,13 +64,12 @@ def fit_robust(graph: Graph, labelled: Array, folds: Array, *, use_degree: bool)
         encoding, graph, rows, residuals
     )
     if use_degree and _number_effects(degrees[:, None], residuals):
-        encoding = _with_input(replace(encoding, degree=True), degrees)
+        encoding = replace(encoding, degree=True).with_input(degrees)
+    encoding = encoding.with_links(graph) if use_links else encoding
     best = sorted(candidates, key=lambda found: -found.effect.gain)[:_MOST_EFFECTS]
     for about, effect in best:
         kept = about | {"values": effect.by_bin.astype(np.float32).tolist()}
-        encoding = _with_input(
-            replace(encoding, effects=[*encoding.effects, kept]), effect.held_out
-        )
+        encoding = replace(encoding, effects=[*encoding.effects, kept]).with_input(effect.held_out)
     if not best:
         return Fitted(encoding)
     return Fitted(encoding, rows, np.stack([effect.held_out for _, effect in best], axis=1))
@@ -104,12 +108,3 @@ def _category_effects(
             if effect := effects.fit_effect(bins, num_bins, each, effects.shrink_categories):
                 found.append(_Candidate(about, effect))
     return found
-
-
-def _with_input(encoding: Encoding, values: Array) -> Encoding:
-    """Standardise one more input, which has these values in training."""
-    return replace(
-        encoding,
-        mean=[*encoding.mean, float(values.mean())],
-        deviation=[*encoding.deviation, float(values.std()) or 1.0],
-    )

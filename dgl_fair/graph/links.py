@@ -30,7 +30,7 @@ class Rows(NamedTuple):
     sources: NDArray[np.int32]  #: people or, in a table of things, the things
     targets: NDArray[np.int32]
     weights: NDArray[np.float64] | None = None
-    times: NDArray[np.float64] | None = None
+    times: NDArray[np.float64] | None = None  #: minus infinity where a row has none
 
     def take(self, wanted: NDArray[np.bool_]) -> Rows:
         """The rows that are `wanted`."""
@@ -95,6 +95,14 @@ class Links:
         return _matrix(self.indptr, self.indices, weights, self.num_sources)
 
     @cached_property
+    def _rows(self) -> sparse.csr_array:
+        return self.matrix()
+
+    def memberships(self, people: Array) -> sparse.csr_array:
+        """These people's rows of `matrix`."""
+        return self._rows[people]
+
+    @cached_property
     def members(self) -> sparse.csr_array:
         """`(things, people)`: who shares each thing."""
         return replace(self, weights=None).matrix().T.tocsr()
@@ -132,7 +140,7 @@ class Links:
     def people_by(self, time: float) -> Iterator[NDArray[np.int32]]:
         """The people at each end of the rows that have a time up to this one."""
         if self.dated is not None and self.dated.times is not None:
-            early = self.dated.times <= time
+            early = (self.dated.times <= time) & np.isfinite(self.dated.times)
             yield self.dated.targets[early]
             if self.things is None:
                 yield self.dated.sources[early]

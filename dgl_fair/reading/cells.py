@@ -32,6 +32,14 @@ _LARGEST = 1e18  # past this, a square no longer fits a float32
 _SAMPLE = 1000  # cells that tell a column's kind
 
 
+class CellError(InputError):
+    """A cell cannot be read. With `row` and `doubt`, a caller can say so in its own words."""
+
+    def __init__(self, message: str, row: int = 0, doubt: str = "") -> None:
+        super().__init__(message)
+        self.row, self.doubt = row, doubt
+
+
 class _Notation(NamedTuple):
     """The two ways in which a kind of cell is written."""
 
@@ -71,10 +79,11 @@ class Parsed(NamedTuple):
             return style
         one, other = self.readings.values()
         row = (one != other).arg_true()[0]
-        raise InputError(
-            f"Column {self.cells.name!r} has {self.cells[row]!r} in row {row + 1:,}, which could "
-            f"be {one[row]} or {other[row]}, and no other cell shows which. {notation.advice}"
+        doubt = (
+            f"could be {one[row]} or {other[row]}, and no other cell shows which. {notation.advice}"
         )
+        cell = f"Column {self.cells.name!r} has {self.cells[row]!r} in row {row + 1:,}"
+        raise CellError(f"{cell}, which {doubt}", row, f"That {doubt}")
 
 
 def tidy(cells: pl.Series, *, literal: bool = False) -> pl.Series:
@@ -138,9 +147,10 @@ def parse_each_way(cells: pl.Series, kind: str) -> Parsed:
     if not whole:
         best = max(tries.values(), key=pl.Series.count)
         row = (best.is_null() & text.is_not_null()).arg_true()[0]
-        raise InputError(
+        raise CellError(
             f"Column {cells.name!r} holds {kind}s, but row {row + 1:,} has {text[row]!r}. "
-            f"Correct the cell, or train with --categorical or --drop for this column."
+            f"Correct the cell, or train with --categorical or --drop for this column.",
+            row,
         )
     first, *others = whole.values()
     return Parsed(text, kind, {None: first} if others and first.equals(others[0]) else whole)
@@ -173,9 +183,10 @@ def formula_errors(cells: pl.Series, values: pl.Series) -> list[str]:
 
 def _finite(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float() and len(bad := (~(cells.abs() <= _LARGEST)).arg_true()):
-        raise InputError(
+        raise CellError(
             f"Column {cells.name!r} has {cells[bad[0]]} in row {bad[0] + 1:,}. Numbers must be "
-            "finite and below 1e18: correct or empty the cell, or --drop the column."
+            "finite and below 1e18: correct or empty the cell, or --drop the column.",
+            bad[0],
         )
     return cells
 

@@ -38,16 +38,26 @@ class ExpectedEdges(Expected):
     targets: Sequence[str] = ()
     #: Whether the user has just given those, so that a table must have them. A model's need not.
     required: bool = False
+    #: The names that the columns of things, weights and times may have.
+    via: Sequence[str] = ()
+    weight: Sequence[str] = ()
+    time: Sequence[str] = ()
+    #: And those under which a model's tables of things held their people.
+    owners: Sequence[str] = ()
     _shapes: set[str] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.whole_numbers, self.cells_have_blanks = self.index.numeric, self.index.has_blanks()
+        self.whole_numbers = self.index.numeric and not self.via  # the thing 007 is not 7
+        self.cells_have_blanks = self.index.has_blanks()
         self._shapes = set(map(_shape, self.index.ids.head(_SAMPLE).cast(pl.String)))
 
     def has_names(self, cells: list[str]) -> bool:
         if counts_from_zero(cells):  # as pandas names columns, but also the commonest first edge
             return not cells[0] or "0" in (*self.sources, *self.targets) or not self._known("0")[0]
         words = [cell for cell in cells if not is_number(cell)]
+        named = {name.casefold() for name in (*self.via, *self.weight, *self.time)}
+        if len(words) > 1 and named & {word.casefold() for word in words}:
+            return not self._known(*words).any()
         return bool(_pairs(words, self.sources, self.targets) or _usual_pairs(words))
 
     def is_row(self, line: Line, width: int) -> bool:
@@ -84,11 +94,44 @@ class ExpectedEdges(Expected):
         return self.index(pl.Series(cells, dtype=pl.String)) >= 0
 
 
-def find_ends(chunk: Chunk, expected: ExpectedEdges, notes: Notes) -> tuple[str, str]:
-    """The source's and the target's column in a table that starts with `chunk`."""
+def named_columns(names: Sequence[str], columns: list[str]) -> dict[str, str]:
+    """For each name or position that a table has, its column, in any letter case."""
+    spelled = {name.casefold(): name for name in columns} | {name: name for name in columns}
+    found = {n: spelled.get(n) or spelled.get(_at(n, columns).casefold()) for n in names}
+    return {name: column for name, column in found.items() if column}
+
+
+def stated_ends(columns: list[str], expected: ExpectedEdges) -> tuple[str, str] | None:
+    """The two of these columns whose names say that they are the ends."""
+    pairs = _pairs(columns, expected.sources, expected.targets) or _usual_pairs(columns)
+    return pairs[0] if len(pairs) == 1 else None
+
+
+def find_owner(chunk: Chunk, columns: list[str], expected: ExpectedEdges) -> str:
+    """Which of these columns holds the people, in a table that links them to things."""
+    columns, index = [name for name in columns if not is_unnamed(name)], expected.index
+    for names in (expected.sources, expected.targets, expected.owners, [index.ids.name]):
+        named = {*named_columns(names, chunk.table.columns).values()} & {*columns}
+        if len(named) == 1:
+            return named.pop()
+    sample = chunk.table.gather_every(max(len(chunk.table) // _SAMPLE, 1))
+    candidates = [name for name in columns if _known_share(sample[name], index) > 0]
+    if len(columns) == 1 or len(candidates) == 1:
+        return (candidates or columns)[0]
+    found = f"Node ids are in {_some(candidates)}" if candidates else "None holds node ids"
+    raise InputError(
+        f"Cannot tell which column of {chunk.where} holds the people who have the things. {found}. "
+        "Name it with --source."
+    )
+
+
+def find_ends(
+    chunk: Chunk, columns: list[str], expected: ExpectedEdges, notes: Notes
+) -> tuple[str, str]:
+    """The source's and the target's, of these `columns` of a table that starts with `chunk`."""
     if ends := _named_ends(chunk, expected):
         return ends
-    names = [name for name in chunk.table.columns if not is_unnamed(name)]
+    names = [name for name in columns if not is_unnamed(name)]
     if len(names) < 2:
         raise InputError(
             f"{chunk.where} needs two columns of node ids, with a comma, semicolon, tab, bar or "
@@ -118,7 +161,7 @@ def _named_ends(chunk: Chunk, expected: ExpectedEdges) -> tuple[str, str] | None
         raise InputError(
             f"{chunk.where} has no two columns that --source {[*given[0]]} and --target "
             f"{[*given[1]]} name. Its columns are {_some(columns)}, and positions count from 1. "
-            "Repeat the flags for tables that differ."
+            "Repeat the flags for tables that differ, and name a column of things with --via."
         )
     return pairs[0] if len(pairs) == 1 else None
 

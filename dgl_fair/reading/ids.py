@@ -1,7 +1,7 @@
 """Node ids: the id column, row numbers in its place, and a file that lists some ids."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from ..errors import InputError
-from ..graph.csc import CSC
 from ..graph.ids import Index, spelled
+from ..graph.links import Links
 from .cells import tidy
 from .layout import Expected, is_unnamed
 from .notes import Notes
@@ -81,12 +81,13 @@ def rival_ids(columns: Iterable[pl.Series]) -> dict[str, np.ndarray]:
     return rivals
 
 
-def check_rivals(rivals: dict[str, np.ndarray], structure: CSC) -> None:
+def check_rivals(rivals: dict[str, np.ndarray], links: Sequence[Links]) -> None:
     """Refuse row numbers as ids where one of `rival_ids` fits the edges just as well."""
-    indptr, indices = structure
-    if rivals and len(indices):
-        linked = np.diff(indptr) > 0
-        linked[indices] = True
+    if rivals and any(len(table.indices) for table in links):
+        linked = np.logical_or.reduce([np.diff(table.indptr) > 0 for table in links])
+        for table in links:
+            if table.things is None:
+                linked[table.indices] = True
         for name, numbers in rivals.items():
             if np.isin(np.flatnonzero(linked), numbers).all():
                 raise _forgotten_id(name, "holds every number that the edges name")

@@ -18,6 +18,7 @@ class Request:
     positive: Any
     split_column: str | None
     names_ends: bool  #: whether `source` and `target` were given now
+    named: list[tuple[str, str]]  #: each flag and column of weights, things or times given now
 
     @property
     def roles(self) -> list[str]:
@@ -46,15 +47,20 @@ def make_request(keywords: dict[str, Any], saved: Schema | None, *, has_edges: b
         similarity=keywords["similarity"],
         source=_names(keywords["source"]),
         target=_names(keywords["target"]),
+        weight=_names(keywords["weight"]),
+        via=_names(keywords["via"]),
+        time=_names(keywords["time"]),
+        sample_weight=_name(keywords["sample_weight"]),
         absent=keywords["absent"] or (saved or Schema()).absent,
     )
     schema = given if saved is None else _with_saved(given, saved, keywords, has_edges)
     _check(schema, given, has_edges)
     split_column = _name(keywords["split_column"])
     columns = [*listed(schema.id), *_roles(given), *given.categorical, *given.dropped]
-    columns = list(dict.fromkeys(columns + listed(split_column)))
-    positive, names_ends = keywords["positive"], bool(given.source)
-    return Request(schema, saved is not None, columns, positive, split_column, names_ends)
+    columns = list(dict.fromkeys(columns + listed(split_column) + listed(given.sample_weight)))
+    positive, names_ends = keywords["positive"], bool(given.source and given.target)
+    named = [(f"--{key}", name) for key in ("weight", "via", "time") for name in vars(given)[key]]
+    return Request(schema, saved is not None, columns, positive, split_column, names_ends, named)
 
 
 def _with_saved(given: Schema, saved: Schema, keywords: dict[str, Any], has_edges: bool) -> Schema:
@@ -79,6 +85,10 @@ def _with_saved(given: Schema, saved: Schema, keywords: dict[str, Any], has_edge
         raise refuse("drop", f"which has the feature {min(used)!r}")
     if used := (inputs & set(given.categorical)) - set(saved.categorical):
         raise refuse("categorical", f"which does not read {min(used)!r} so")
+    if given.weight and not saved.weight:
+        raise refuse("weight", "whose edges have no weights")
+    if given.via and len(given.via) != len(saved.via):
+        raise refuse("via", f"which has via={saved.via}")
     sensitive = given.sensitive or saved.sensitive
     if saved.sensitive and len(sensitive) != len(saved.sensitive):
         raise refuse("sensitive", f"whose groups come from {saved.sensitive}")
@@ -102,20 +112,35 @@ def _with_saved(given: Schema, saved: Schema, keywords: dict[str, Any], has_edge
         source=given.source or saved.source,
         target=given.target or saved.target,
         absent=given.absent,
+        weight=given.weight or saved.weight,
+        via=saved.via if set(given.via) <= set(saved.via) else given.via,
+        time=given.time or saved.time,
+        sample_weight=given.sample_weight or saved.sample_weight,
     )
 
 
 def _check(schema: Schema, given: Schema, has_edges: bool) -> None:
     roles = _roles(schema)
+    others = [*schema.weight, *schema.via, *schema.time]
+    if repeated := [name for name in others if others.count(name) > 1]:
+        raise InputError(f"Column {repeated[0]!r} is given twice as a weight, a thing or a time.")
+    if taken := {*schema.via, *schema.time, schema.sample_weight} & {schema.id, schema.label} - {
+        None
+    }:
+        raise InputError(
+            f"Column {taken.pop()!r} is the id or the label, so it is no thing, time or weight."
+        )
     if repeated := [name for name in roles if roles.count(name) > 1]:
         raise InputError(
             f"Column {repeated[0]!r} is given twice as the id, label or sensitive one."
         )
     if wrong := [n for n, points in schema.cuts.items() if n not in schema.sensitive or not points]:
         raise InputError(f"--cut needs a sensitive column and some points, unlike {wrong[0]!r}.")
-    if has_edges == (schema.similarity is not None):
+    if (has_edges or bool(schema.via)) == (schema.similarity is not None):
         raise InputError("Give either an edge table (--edges) or a threshold (--similarity).")
-    if bool(given.source) != bool(given.target):
+    if given.weight and not has_edges:
+        raise InputError("--weight names a column of an edge table. Give --edges.")
+    if bool(given.source) != bool(given.target) and not schema.via:
         raise InputError("Give both --source and --target, or neither.")
     if given.source and not has_edges:
         raise InputError("--source and --target name columns of an edge table. Give --edges.")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ..errors import InputError, suggest
 from ..graph.columns import kind_of
@@ -19,6 +20,7 @@ from .ids import read_ids, rival_ids
 from .keywords import Request
 from .labels import read_labels
 from .layout import Expected, is_number, original_name
+from .measures import Column, Measure, read_times, read_weights
 from .notes import Notes
 from .sources import describe
 from .splits import read_split
@@ -40,6 +42,10 @@ class Nodes(NamedTuple):
     roles: Codes | None
     #: Where row numbers are the ids, the columns that might have been meant instead.
     rivals: dict[str, np.ndarray]
+    sample_weights: NDArray[np.float64] | None
+    times: NDArray[np.float64] | None
+    time_names: list[str]  #: the one of the schema's `time` that the table has, if any
+    things: dict[str, pl.Series]  #: the columns that `via` names
 
 
 def read_nodes(source: Any, request: Request, notes: Notes) -> Nodes:
@@ -47,6 +53,7 @@ def read_nodes(source: Any, request: Request, notes: Notes) -> Nodes:
     table, shown = _load(source, request, notes)
     schema = _without_absent_roles(request.schema, table, notes)
     taken = {*request.roles, *schema.dropped, *filter(None, [request.split_column])}
+    taken |= {*_optional_columns(schema)}
     if schema.id:
         ids, rivals = read_ids(table[schema.id], describe(source, "node")), {}
     else:
@@ -82,6 +89,11 @@ def read_nodes(source: Any, request: Request, notes: Notes) -> Nodes:
         groups, names, group_values = combine(attributes, schema)
         if not request.saved:
             note_copies(features, attributes, notes)
+    time_names = [name for name in schema.time if name in table.columns]
+    weights, times = _read_measures(table, describe(source, "node"), schema, time_names)
+    for name, measure in ((schema.sample_weight, weights), (next(iter(time_names), None), times)):
+        if name and measure and measure.style and styles is not None:
+            styles[name] = measure.style
     schema = replace(
         schema,
         classes=classes,
@@ -90,8 +102,43 @@ def read_nodes(source: Any, request: Request, notes: Notes) -> Nodes:
         features=schema.features or {cells.name: kind_of(cells) for cells in features},
         vectors=vectors,
         styles=styles,
+        time_kind=times.kind if times else None,
     )
-    return Nodes(schema, ids, labels, groups, features, roles, rivals)
+    return Nodes(
+        schema,
+        ids,
+        labels,
+        groups,
+        features,
+        roles,
+        rivals,
+        sample_weights=weights.values if weights else None,
+        times=times.values if times else None,
+        time_names=time_names,
+        things={name: table[name] for name in schema.via if name in table.columns},
+    )
+
+
+def _optional_columns(schema: Schema) -> list[str]:
+    """Names that are no features, if the node table has them."""
+    return [*schema.via, *schema.time, *filter(None, [schema.sample_weight])]
+
+
+def _read_measures(
+    table: pl.DataFrame, where: str, schema: Schema, time_names: list[str]
+) -> tuple[Measure | None, Measure | None]:
+    """The sample weights and the times, where the table has them."""
+
+    def column(name: str) -> tuple[Column, str | None]:
+        cells = Column(table[name], lambda row: f"row {row + 1:,} of {where}")
+        return cells, (schema.styles or {}).get(name)
+
+    if len(time_names) > 1:
+        raise InputError(f"{where} has more than one of the times {time_names}. Rename one.")
+    weights = read_weights(*column(schema.sample_weight)) if schema.sample_weight else None
+    if weights and schema.label and not weights.values.any():
+        raise InputError(f"Column {schema.sample_weight!r} of {where} gives everyone the weight 0.")
+    return weights, read_times(*column(time_names[0])) if time_names else None
 
 
 def _load(source: Any, request: Request, notes: Notes) -> tuple[pl.DataFrame, dict[str, str]]:
@@ -99,6 +146,7 @@ def _load(source: Any, request: Request, notes: Notes) -> tuple[pl.DataFrame, di
     schema, where = request.schema, describe(source, "node")
     needed = [*request.columns, *feature_sources(schema)]
     as_text = {*request.roles, *schema.categorical, *schema.dropped, *request.columns}
+    as_text |= {*_optional_columns(schema)}
     as_text |= {name for name, kind in schema.features.items() if kind != "number"}
     chunks = read_chunks(source, Expected("node", needed, spellings=[*as_text]), notes)
     first, second, shown = next(chunks), next(chunks, None), dict[str, str]()
@@ -155,7 +203,11 @@ def _check_rows(table: pl.DataFrame, roles: list[str], where: str) -> None:
 
 
 def _without_absent_roles(schema: Schema, table: pl.DataFrame, notes: Notes) -> Schema:
-    """A model's new tables need no label and no sensitive column."""
+    """A model's new tables need no label, no sensitive column and no sample weights."""
+    if schema.sample_weight and schema.sample_weight not in table.columns:
+        lacks = f"The node table has no column {schema.sample_weight!r}"
+        notes.add(f"{lacks}, so everyone counts alike.", warn=schema.label in table.columns)
+        schema = replace(schema, sample_weight=None)
     if schema.label not in table.columns:
         schema = replace(schema, label=None)
     if lacking := [name for name in schema.sensitive if name not in table.columns]:

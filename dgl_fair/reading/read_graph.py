@@ -7,10 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from .._fork import check_polars_works
-from ..graph.csc import CSC, to_csc
+from ..graph.csc import to_csc
 from ..graph.features import packed
 from ..graph.graph import Graph
 from ..graph.ids import Index
+from ..graph.links import Links, edge_fields
 from ..graph.schema import Schema
 from .ends import ExpectedEdges
 from .ids import check_rivals
@@ -18,6 +19,7 @@ from .keywords import Request, listed, make_request
 from .links import LinkReader
 from .nodes import Nodes, read_nodes
 from .notes import Notes
+from .relations import check_named, read_relations
 
 Names = str | Sequence[str]
 Columns = str | int | Sequence[str | int]
@@ -32,6 +34,10 @@ def read_graph(
     sensitive: Names = (),
     source: Columns = (),
     target: Columns = (),
+    weight: Columns = (),
+    via: Columns = (),
+    time: Columns = (),
+    sample_weight: str | None = None,
     absent: Literal["refuse", "skip"] | None = None,
     drop: Names = (),
     categorical: Names = (),
@@ -51,13 +57,22 @@ def read_graph(
     Args:
         nodes: A table with a row for each node. Without a header, its columns are `column 1` and
             so on.
-        edges: A table with a row for each edge, or a list of tables, whose edges are joined.
+        edges: A table with a row for each edge, or a list of tables. Their edges are joined, and
+            a model knows how many links a node has in each.
         id: The column that edges refer to. Without it, a node's id is its row number from 0.
         label: The column to predict. Empty cells are unlabelled nodes.
         sensitive: The column, or columns, whose values make the groups.
         source: The column of each edge's first node, by name or by position from 1. Of a list,
             each table uses the name that it has. Needed only where the table leaves a doubt.
         target: The same for each edge's second node.
+        weight: The column of the edges' weights. Repeated pairs add up, and the unit changes
+            nothing. Of a list, each table uses the name that it has, as with `via` and `time`.
+        via: A column of things, such as devices, in an edge table or in the node table. People who
+            share one are linked through it.
+        time: The column of dates or numbers that says when a node or an edge became known, for
+            `Graph.split`. It is no feature.
+        sample_weight: The node table's column that says how much each node counts in the loss,
+            the budget and an audit. It is no feature.
         absent: Whether to `refuse` edges to ids that the node table lacks, which is the default,
             or to `skip` them.
         drop: Columns that are not features.
@@ -87,52 +102,68 @@ def read_graph(
     request = make_request(keywords, schema, has_edges=bool(tables))
     people = read_nodes(nodes, request, notes)
     no_features = np.empty((len(people.ids), 0), np.float32)
-    features = packed(people.features) if people.features.width else no_features
-    if tables:
+    features: Any = people.features if people.features.width else no_features
+    # Whether float32 will do depends on every row, and no later row may affect training.
+    if people.features.width and not people.schema.time:
+        features = packed(features)
+    if people.schema.similarity is None:
         people = people._replace(features=people.features.clear())  # memory for the edges
-        structure, schema = _from_tables(tables, people, request, notes)
-        check_rivals(people.rivals, structure)
+        fields, schema = _from_tables(tables, people, request, notes)
     else:
-        structure, schema = _from_similarity(people, request)
+        fields, schema = _from_similarity(people, request)
     return Graph(
-        features,
-        people.labels,
-        people.groups,
-        *structure,
-        schema,
-        people.ids,
+        features=features,
+        labels=people.labels,
+        groups=people.groups,
+        schema=schema,
+        ids=people.ids,
         roles=people.roles,
+        sample_weights=people.sample_weights,
+        times=people.times,
         notes=notes.finish(),
+        **fields,
     )
 
 
 def _from_tables(
     tables: list[Any], people: Nodes, request: Request, notes: Notes
-) -> tuple[CSC, Schema]:
-    """The edges, and the schema with the names of their ends."""
+) -> tuple[dict[str, Any], Schema]:
+    """The graph's fields for its edges, and the schema with how the tables were read."""
     schema = people.schema
     expected = ExpectedEdges(
         index=Index(people.ids),
         sources=schema.source,
         targets=schema.target,
         required=request.names_ends,
+        via=schema.via,
+        weight=schema.weight,
+        time=schema.time,
+        owners=[name for table in schema.tables if table["via"] for name in table["ends"]],
     )
     reader = LinkReader(expected, schema.absent == "skip", notes)
-    structure = to_csc(reader.read(tables), len(people.ids), directed=schema.directed)
+    if schema.tables or request.named or (len(tables) > 1 and not request.saved):
+        links, schema = read_relations(tables, reader, people, request)
+        fields = edge_fields(links, schema.tables)
+    else:  # plain edges are sorted as they come, and need not fit into memory
+        indptr, indices = to_csc(reader.read(tables), len(people.ids), directed=schema.directed)
+        links, fields = [Links(indptr, indices)], {"indptr": indptr, "indices": indices}
+    check_rivals(people.rivals, links)
     if reader.used:
         sources, targets = map(list, zip(*reader.used, strict=True))
         schema = replace(schema, source=sources, target=targets)
-    return structure, schema
+    return fields, schema
 
 
-def _from_similarity(people: Nodes, request: Request) -> tuple[CSC, Schema]:
+def _from_similarity(people: Nodes, request: Request) -> tuple[dict[str, Any], Schema]:
     """The edges between similar rows, and the schema with the size of the training table."""
     from ..graph.similarity import check_enough_rows, similarity_graph
 
     schema = people.schema
+    check_named(request, people, [])
     if request.saved:
         check_enough_rows(len(people.ids), schema.similarity_rows)
     else:
         schema = replace(schema, similarity_rows=len(people.ids))
     assert schema.similarity is not None
-    return similarity_graph(people.features, schema.similarity), schema
+    indptr, indices = similarity_graph(people.features, schema.similarity)
+    return {"indptr": indptr, "indices": indices}, schema

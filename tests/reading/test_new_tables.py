@@ -96,7 +96,9 @@ def test_the_command_joins_edge_tables_and_shows_each_note_once(tmp_path):
     ends = ["--source", "a", "--target", "b", "--source", "d", "--target", "c"]
     said = cli("prepare", *tables, *ends, *ROLES, "--out", tmp_path / "store").output
     assert said.count("1 of 601 edges has an end that is absent") == 1
-    assert dgl_fair.open_graph(tmp_path / "store").digest == CLEAN.digest
+    joined = dgl_fair.open_graph(tmp_path / "store")
+    assert replace(joined, links=()).digest == CLEAN.digest
+    assert [table["name"] for table in joined.schema.tables] == ["1", "2"]
     twice = cli("prepare", *tables, "--nodes", nodes, "--out", tmp_path / "other", status=2)
     assert "'--nodes': give it once" in twice.output
 

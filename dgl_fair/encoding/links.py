@@ -1,0 +1,112 @@
+"""The inputs that a person's links give: a count for each table, and the means of shared things."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..graph.graph import Graph
+from ..graph.links import Links
+from ..graph.matching import match_tables, table_name
+from ..graph.schema import FEWEST_PEOPLE, EdgeTable
+from ..graph.things import count_sharers, sharers_means
+
+Array = NDArray[Any]
+
+#: How many links a person has in a table, how many others share their things, and those others'
+#: mean of each of the columns' own inputs.
+COUNT, SHARERS, MEANS = "count", "sharers", "means"
+
+
+class LinkInput(NamedTuple):
+    """One input, or for `MEANS` as many as the columns have. Saved, it is a list."""
+
+    table: int  #: the place among the training graph's tables
+    kind: str
+
+
+def choose_link_inputs(graph: Graph) -> Iterator[LinkInput]:
+    """Those that vary in training: for any other, the network would keep its random weights."""
+    rows = graph.target_rows
+    for place, links in enumerate(graph.links):
+        has_things = links.things is not None
+        # The count of a graph's only table of people is the degree.
+        if (has_things or links.indptr is not graph.indptr) and _varies(counts(links, COUNT, rows)):
+            yield LinkInput(place, COUNT)
+        if has_things:
+            sharers = counts(links, SHARERS, rows)
+            if _varies(sharers):
+                yield LinkInput(place, SHARERS)
+            if np.count_nonzero(sharers) >= FEWEST_PEOPLE:
+                yield LinkInput(place, MEANS)
+
+
+def counts(links: Links, kind: str, rows: Array) -> NDArray[np.float32]:
+    """log(1 + a `COUNT` or the `SHARERS`) for these people."""
+    if kind == SHARERS:
+        return np.log1p(count_sharers(links, rows)).astype(np.float32)
+    return np.log1p(links.indptr[rows + 1] - links.indptr[rows]).astype(np.float32)
+
+
+def matched_links(graph: Graph, trained: list[EdgeTable]) -> list[Links]:
+    """The graph's links for each of a model's tables."""
+    tables, links = graph.schema.tables, graph.links
+    if tables == trained:
+        return list(links)
+    if not tables:  # one plain table
+        tables = [EdgeTable(name=None, ends=[], via=None, weight=None)]
+        links = (Links(graph.indptr, graph.indices),)
+    found = {}
+    for place, table, own in zip(match_tables(tables, trained), tables, links, strict=True):
+        if place is None:
+            continue
+        if place in found or (
+            trained[place]["weight"] and not table["weight"] and len(own.indices)
+        ):
+            what = "is one table" if place in found else "has weights"
+            raise InputError(
+                f"In the model, {table_name(trained[place])} {what}, unlike in this graph. Read "
+                "the graph with schema=model.schema, or make it with weights."
+            )
+        found[place] = own
+    return [found[place] for place in range(len(trained))]
+
+
+def fill_link_inputs(
+    inputs: list[LinkInput],
+    links: list[Links],
+    rows: Array,
+    own_inputs: Callable[[Array], Array],
+    own_means: Array,
+    out: Array,
+) -> None:
+    """Fill `(rows, link inputs)`. `own_inputs` gives the columns' own inputs of any people."""
+    start = 0
+    for table, kind in inputs:
+        if kind == MEANS:
+            stop = start + len(own_means)
+            sharers_means(links[table], rows, own_inputs, own_means, out[:, start:stop])
+            start = stop
+        else:
+            out[:, start], start = counts(links[table], kind, rows), start + 1
+
+
+def link_input_names(
+    table: EdgeTable, kind: str, own: list[tuple[str, str]]
+) -> list[tuple[str, str]]:
+    """As `own` has them for the columns: what each input is a part of, and its own name."""
+    name = table_name(table)
+    if kind == MEANS:
+        others = f"of those with the same {name}"
+        return [(f"{source} {others}", f"{own_name} {others}") for source, own_name in own]
+    if kind == SHARERS:
+        return [(f"the number of others with the same {name}",) * 2]
+    return [(f"the number of links {'via' if table['via'] else 'in'} {name}",) * 2]
+
+
+def _varies(values: Array) -> bool:
+    """Whether enough people differ from the usual value for its mean to show none of them."""
+    usual = np.partition(values, len(values) // 2)[len(values) // 2]
+    return np.count_nonzero(values != usual) >= FEWEST_PEOPLE
