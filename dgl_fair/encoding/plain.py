@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..graph.arrays import array_names
 from ..graph.features import as_table
 from ..graph.graph import Graph
 from ..kernels.pages import allocate
@@ -41,7 +42,7 @@ def encode_rows(features: Any, graph: Graph, columns: list[dict[str, Any]]) -> N
 def plain_names(graph: Graph, columns: Columns) -> list[tuple[str, str]]:
     """For each of `plain_inputs`, the column that it comes from and its own name."""
     if columns is None:
-        return [(f"feature {place}",) * 2 for place in range(graph.features.shape[1])]
+        return [(name, name) for name in array_names(graph.schema, graph.features.shape[1])]
     from ..graph.columns import input_names
 
     return [(column["name"], name) for column in columns for name in input_names(column)]

@@ -10,7 +10,9 @@ from .._dgl_setup import import_dgl
 from ..errors import InputError, suggest
 from ..sampling.block import WEIGHT
 from .links import Links, edge_fields
+from .masks import roles_from_masks
 from .schema import MAX_CLASSES, MAX_GROUPS, EdgeTable, Schema
+from .tensors import as_weights
 
 
 def from_dgl(
@@ -60,6 +62,7 @@ def from_dgl(
         "groups": groups,
         "schema": schema,
         "ids": np.arange(g.num_nodes()),
+        "roles": roles_from_masks(g.ndata, g.num_nodes()),
     }
 
 
@@ -72,15 +75,7 @@ def _ndata(g: Any, key: str) -> torch.Tensor:
 def _weights(data: Any, side: str, key: str) -> NDArray[np.float64]:
     if key not in data:
         raise InputError(f"The graph has no {side}[{key!r}]. {suggest(key, data)}")
-    weights = data[key].detach().double().flatten().numpy()
-    if len(weights) != len(data[key]):
-        raise InputError(f"{side}[{key!r}] must hold one weight in each row.")
-    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
-        raise InputError(
-            f"{side}[{key!r}] holds {weights[bad[0]]} in row {bad[0]:,}. A weight must be a finite "
-            "number, 0 or more."
-        )
-    return weights
+    return as_weights(data[key], f"{side}[{key!r}]", len(data[key]))
 
 
 def _codes(g: Any, key: str | None, most: int) -> tuple[NDArray[np.int32], list[int]]:

@@ -333,7 +333,7 @@ class Graph:
         """Wrap a homogeneous DGL graph, with its edges as they are. Float32 features are shared.
 
         Args:
-            g: The DGL graph.
+            g: The DGL graph. Any `train_mask`, `val_mask` and `test_mask` in it are the split.
             features: The key in `g.ndata` of the features, which must be finite. Without it, a
                 model learns from the structure alone.
             label: The key of the labels: whole numbers, with -1 for unknown.
@@ -347,6 +347,89 @@ class Graph:
         from .dgl_graphs import from_dgl
 
         return cls(**from_dgl(g, features, label, sensitive, weight, sample_weight))
+
+    @classmethod
+    def from_arrays(
+        cls,
+        x: Any,
+        edges: Any = None,
+        *,
+        label: Any = None,
+        sensitive: Any = None,
+        weight: Any = None,
+        sample_weight: Any = None,
+        directed: bool = False,
+        train_mask: Any = None,
+        val_mask: Any = None,
+        test_mask: Any = None,
+    ) -> Graph:
+        """Make a graph of NumPy, torch or SciPy arrays. Dense float32 features are shared.
+
+        Args:
+            x: `(nodes, width)` finite features, dense or sparse. A column that holds the group, in
+                any coding, is taken out.
+            edges: `(edges, 2)` pairs of rows of `x`, a `(2, edges)` index, or an adjacency matrix
+                whose rows are the sources. Repeats count once, and self-loops not at all.
+            label: Each node's class, as a number or text, with -1, NaN or `None` for unknown.
+            sensitive: Each node's group in the same form, or the number of a column of `x`. A
+                dictionary of these names several attributes.
+            weight: Each edge's weight. Those of repeated pairs add up. A matrix's entries are its
+                weights, unless they are all alike.
+            sample_weight: How much each node counts.
+            directed: Whether an edge only lets its second node hear from its first.
+            train_mask: The nodes to train on, as booleans or numbers. With the other two it is the
+                split that `split` and `fit` follow.
+            val_mask: The nodes whose labels only choose and calibrate the model.
+            test_mask: The nodes to test on.
+
+        Returns:
+            A graph whose ids are the numbers of the rows.
+        """
+        from .arrays import from_arrays
+
+        fields = from_arrays(
+            x,
+            edges,
+            labels={} if label is None else {"label": label},
+            sensitive=sensitive,
+            weight=weight,
+            sample_weight=sample_weight,
+            masks={"train_mask": train_mask, "val_mask": val_mask, "test_mask": test_mask},
+            directed=directed,
+        )
+        return cls(**fields)
+
+    @classmethod
+    def from_pyg(
+        cls,
+        data: Any,
+        *,
+        features: str = "x",
+        label: str | None = "y",
+        sensitive: Any = None,
+        weight: str | None = "edge_weight",
+        sample_weight: str | None = None,
+    ) -> Graph:
+        """Make a graph of PyTorch Geometric's `Data`, as `from_arrays` does of its parts.
+
+        Its `train_mask`, `val_mask` and `test_mask` are the split. It is undirected if every edge
+        of its `edge_index` or `adj_t` has a reverse.
+
+        Args:
+            data: A homogeneous graph.
+            features: The attribute that holds the features.
+            label: The attribute that holds the labels. A graph without `y` is unlabelled.
+            sensitive: The attribute that holds the groups, the number of a column of the features,
+                or a list of these.
+            weight: The attribute that holds the edges' weights, if the graph has it.
+            sample_weight: The attribute that says how much each node counts.
+
+        Returns:
+            A graph whose ids are PyG's node numbers.
+        """
+        from .pyg_graphs import from_pyg
+
+        return cls(**from_pyg(data, features, label, sensitive, weight, sample_weight))
 
     def to_dgl(self, *, like: Graph | None = None) -> Any:
         """Convert to DGL. A table's columns become standardised numbers; an array is shared.
