@@ -1,6 +1,6 @@
 """The inputs that a person's links give: a count for each table, and the means of shared things."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..graph.graph import Graph
 from ..graph.links import Links
 from ..graph.matching import match_tables, table_name
 from ..graph.schema import FEWEST_PEOPLE, EdgeTable
-from ..graph.things import count_sharers, sharers_means
+from ..graph.things import ValuesOf, count_sharers, fill_sharers_means
 
 Array = NDArray[Any]
 
@@ -46,7 +46,7 @@ def choose_link_inputs(graph: Graph) -> Iterator[LinkInput]:
 def counts(links: Links, kind: str, rows: Array) -> NDArray[np.float32]:
     """log(1 + a `COUNT` or the `SHARERS`) for these people."""
     if kind == SHARERS:
-        return np.log1p(count_sharers(links, rows)).astype(np.float32)
+        return np.log1p(count_sharers(links.memberships(rows), links.sizes)).astype(np.float32)
     return np.log1p(links.indptr[rows + 1] - links.indptr[rows]).astype(np.float32)
 
 
@@ -78,7 +78,7 @@ def fill_link_inputs(
     inputs: list[LinkInput],
     links: list[Links],
     rows: Array,
-    own_inputs: Callable[[Array], Array],
+    own_inputs: ValuesOf,
     own_means: Array,
     out: Array,
 ) -> None:
@@ -87,7 +87,7 @@ def fill_link_inputs(
     for table, kind in inputs:
         if kind == MEANS:
             stop = start + len(own_means)
-            sharers_means(links[table], rows, own_inputs, own_means, out[:, start:stop])
+            fill_sharers_means(links[table], rows, own_inputs, own_means, out[:, start:stop])
             start = stop
         else:
             out[:, start], start = counts(links[table], kind, rows), start + 1

@@ -107,6 +107,11 @@ class Links:
         """`(things, people)`: who shares each thing."""
         return replace(self, weights=None).matrix().T.tocsr()
 
+    @cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        """How many people share each thing."""
+        return np.bincount(self.indices, minlength=self.num_sources)
+
     def verify(self) -> None:
         """Check every index."""
         check_rows(self.indices, self.num_sources)

@@ -6,61 +6,78 @@ are then taken out again, so time and memory are linear in the table however man
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from ..kernels.cpu.runtime import cached
 from .links import Links
 
 Array = NDArray[Any]
+#: From some people's rows to their `(people, width)` float32 values.
+ValuesOf = Callable[[Array], Array]
 
 _CHUNK = 1 << 15  # people whose values are held at once
 
 
-def count_sharers(links: Links, rows: Array) -> NDArray[np.int64]:
-    """For each of these people, the others who share a thing, counted once for each such thing."""
-    own, offsets = links.memberships(rows), links.members.indptr
-    others = np.append(0, (offsets[own.indices + 1] - offsets[own.indices] - 1).cumsum())
+class Totals(NamedTuple):
+    """What is needed of the members of some things."""
+
+    sums: NDArray[np.float64]  #: `(things, width)`: of their values
+    sizes: NDArray[np.int64]  #: `(things,)`: how many they are
+
+
+def count_sharers(own: sparse.csr_array, sizes: Array) -> NDArray[np.int64]:
+    """For each row of `(people, things)` links, the others on its things, once for each thing."""
+    others = np.append(0, (sizes[own.indices] - 1).cumsum())
     return np.diff(others[own.indptr])
 
 
-def sharers_means(
-    links: Links, rows: Array, values_of: Callable[[Array], Array], default: Array, out: Array
-) -> None:
-    """Fill `out` with the mean values of the others who share things with each of `rows`.
+def thing_totals(links: Links, things: Array, values_of: ValuesOf, width: int) -> Totals:
+    """The totals of some distinct `things`, whose members' values have this `width`."""
+    slots = np.full(links.num_sources, -1, np.int32)
+    slots[things] = np.arange(len(things))
+    people = np.flatnonzero(np.bincount(links.members[things].indices))
+    indptr, indices = np.asarray(links.indptr), np.asarray(links.indices)
+    sums = np.zeros((len(things), width))
+    for start in range(0, len(people), _CHUNK):
+        part = people[start : start + _CHUNK]
+        _add_to_things(indptr, indices, slots, part, np.ascontiguousarray(values_of(part)), sums)
+    return Totals(sums, links.sizes[things])
+
+
+def means_of_others(
+    own: sparse.csr_array, totals: Totals, values: Array, default: Array
+) -> NDArray[np.float32]:
+    """`(people, width)`: the mean values of the others who share things with each person.
 
     Each thing's other members count alike. A person's things count by their weights, or alike, so
     that a merchant with many customers does not drown a device that two people share.
 
     Args:
-        links: A table of things.
-        rows: Some people.
-        values_of: Gives some people's `(people, width)` float32 values.
+        own: `(people, things)`: their links, with any weights.
+        totals: Of those things, these people included.
+        values: `(people, width)`: their own.
         default: `(width,)`: what someone gets who shares nothing.
-        out: `(rows, width)`.
     """
+    means = np.array(values, np.float32, order="C")
+    links = own.indptr.astype(np.int64), own.indices.astype(np.int32), own.data.astype(float)
+    _to_means_of_others(*links, *totals, default, means)
+    return means
+
+
+def fill_sharers_means(
+    links: Links, rows: Array, values_of: ValuesOf, default: Array, out: Array
+) -> None:
+    """Fill `out` with `means_of_others` for these rows, reading only the people who matter."""
     own = links.memberships(rows)
-    things = np.flatnonzero(np.bincount(own.indices, minlength=links.num_sources))
-    members = links.members[things]
-    slots = np.full(links.num_sources, -1, np.int32)
-    slots[things] = np.arange(len(things))
-    people = np.flatnonzero(np.bincount(members.indices))
-    sums, sizes = np.zeros((len(things), len(default))), np.diff(members.indptr).astype(np.int64)
-    indptr, indices = np.asarray(links.indptr), np.asarray(links.indices)
-    for start in range(0, len(people), _CHUNK):
-        part = people[start : start + _CHUNK]
-        _add_to_things(indptr, indices, slots, part, np.ascontiguousarray(values_of(part)), sums)
-    offsets, places, weights = (
-        own.indptr.astype(np.int64),
-        slots[own.indices],
-        own.data.astype(float),
-    )
+    things = np.flatnonzero(np.bincount(own.indices))
+    totals, own = thing_totals(links, things, values_of, len(default)), own[:, things]
     for start in range(0, len(rows), _CHUNK):
-        means = np.array(values_of(rows[start : start + _CHUNK]), order="C")
-        _to_means_of_others(offsets[start:], places, weights, sums, sizes, default, means)
-        out[start : start + _CHUNK] = means
+        span = slice(start, start + _CHUNK)
+        out[span] = means_of_others(own[span], totals, values_of(rows[span]), default)
 
 
 @partial(cached, nogil=True)
