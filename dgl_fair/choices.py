@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 _NO_FAIRNESS = {"penalty": "none", "max_gap": None}
 #: The papers train one network, so their methods do not cross-fit.
-_ONE_NETWORK = {"validation_size": 0.2}
+_ONE_NETWORK: dict[str, Any] = {"validation_size": 0.2}
 #: A method is a preset of options.
 METHODS: dict[str, dict[str, Any]] = {
     "fair": {},
@@ -15,6 +15,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "dfgnn": _ONE_NETWORK
     | {
         "backbone": "mean",
+        "first_hop": "sampled",
         "lipschitz": "none",
         "penalty_weight": 0.9,
         "epsilon": 0.1,
@@ -36,6 +37,8 @@ class Backbone(NamedTuple):
     certifiable: bool = False  #: whether `audit/certificates.py` can bound it
     draws_random_numbers: bool = False  #: within a step, which a CUDA graph could not replay
     divisible: bool = True  #: into members, for cross-fitting
+    #: Whether its first layer starts with one `mix` of inputs that training leaves alone.
+    mixes_fixed_inputs: bool = True
 
 
 BACKBONES = {
@@ -43,11 +46,11 @@ BACKBONES = {
     "gin": Backbone(certifiable=True),
     "gcn": Backbone(certifiable=True),
     "jk": Backbone(),
-    # Its discriminator mixes all the units.
-    "infomax": Backbone(draws_random_numbers=True, divisible=False),
+    # Its discriminator mixes all the units, and it shuffles the inputs.
+    "infomax": Backbone(draws_random_numbers=True, divisible=False, mixes_fixed_inputs=False),
     "mlp": Backbone(certifiable=True),
     "mean": Backbone(certifiable=True),
-    "gaussian": Backbone(draws_random_numbers=True),
+    "gaussian": Backbone(draws_random_numbers=True, mixes_fixed_inputs=False),
 }
 
 

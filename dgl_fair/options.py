@@ -29,6 +29,11 @@ class Options:
     layers: int = _option(2, int, "Layers, and so hops.", "[1, 16]")
     hidden: int = _option(128, int, "Units in each layer.", "[1, 8192]")
     fanout: Any = _option(25, None, "Neighbours to sample: a number, one a layer (25,10), or all.")
+    first_hop: str = _option(
+        "auto",
+        ("auto", "exact", "sampled"),
+        "Whether the first layer sums all neighbours once, or samples them in each step.",
+    )
     batch_size: int = _option(512, int, "Seed nodes in each step.", "[1, 32768]")
     learning_rate: float = _option(0.005, float, "Adam's step size.", "(0, inf)")
     weight_decay: float = _option(3e-3, float, "Adam's L2 penalty.", "[0, inf)")

@@ -9,10 +9,13 @@ from torch import Tensor
 from . import reference
 from .convolve import convolve
 from .gather import Gather
+from .head import head
 from .normalize import normalize
 from .sample import relabel, sample, thin
 from .sinkhorn import Solver, sinkhorn
 from .standardize import standardize
+from .steer import steer
+from .steering import Seeds, Steering
 
 TOLERANCE = 1e-3
 
@@ -46,13 +49,15 @@ def random_gather(sources: int, count: int, width: int, views: int, concat: bool
     return gather._replace(keep=keep, scale=1 + scale, shift=1 + shift, noise=noise, salt=salt)
 
 
-def moved(gather: Gather, like: Tensor) -> Gather:
+def moved(parts: Any, like: Tensor) -> Any:
+    """A copy of a named tuple, with its tensors on the device and of the precision of `like`."""
+
     def move(part: Any) -> Any:
         if not isinstance(part, Tensor):
             return part
-        return part.to(like) if part.is_floating_point() else part.to(like.device)
+        return part.to(like, copy=True) if part.is_floating_point() else part.to(like.device)
 
-    return Gather(*map(move, gather))
+    return parts._make(map(move, parts))
 
 
 def _convolve(device: torch.device) -> float:
@@ -80,6 +85,53 @@ def _standardize(device: torch.device) -> float:
     return difference(standardize, [torch.randn(2, 101, 19).relu()], device)
 
 
+def head_difference(
+    device: torch.device, views: int, seeds: int, members: int, hidden: int, classes: int
+) -> float:
+    """With some unknown labels, and with a gradient through both the logits and the loss."""
+    labels, weights = torch.randint(-1, classes, (seeds,)), torch.rand(views, seeds, members)
+
+    def op(embedding: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        logits, loss = head(embedding, weight, bias, 1.5, labels.to(bias.device), weights.to(bias))
+        return torch.cat([loss[None], logits.flatten()])
+
+    inputs = torch.randn(views, seeds, hidden), torch.randn(hidden, classes), torch.randn(classes)
+    return difference(op, [*inputs], device)
+
+
+def steer_difference(
+    device: torch.device, count: int, members: int, classes: int, groups: int, ratio: float
+) -> float:
+    """Of the value and of the advanced multipliers, with unknown labels and an absent group."""
+    sets, wanted = groups + 1, torch.arange(classes)
+    is_class = torch.arange(classes + 1)[:, None] == wanted
+    seeds = Seeds(
+        torch.randint(-1, classes, (count,)),
+        torch.randint(-1, groups - 1, (count,)),
+        torch.rand(count, members),
+        torch.rand(count, members, groups),
+    )
+    steering = Steering(
+        offset=torch.randn(classes),
+        classes=wanted.repeat(2),
+        counted=torch.cat([is_class, ~is_class], dim=1),
+        deviation=torch.randn(2 * classes, sets, groups),
+        reference=torch.rand(2 * classes, sets, groups) / groups,
+        unit_errors=torch.rand(sets, 2 * classes) / 10,
+        integral=torch.randn(sets, 2 * classes) / 2,
+        recent=torch.randn(sets, 2 * classes) / 5,
+        reach=0.1,
+        relative_reach=ratio,
+    )
+
+    def op(logits: Tensor) -> Tensor:
+        state = moved(steering, logits)
+        value = steer(logits, moved(seeds, logits), state)
+        return torch.cat([value[None], state.integral.flatten(), state.recent.flatten()])
+
+    return difference(op, [torch.randn(count, members, classes)], device)
+
+
 def _sinkhorn(device: torch.device) -> float:
     pairs, solver = {(0, 1): 1.0, (0, 0): -0.5, (1, 1): -0.5}, Solver(2.0, 1e-5, 500)
     return difference(
@@ -104,6 +156,8 @@ CHECKS: dict[str, Callable[[torch.device], float]] = {
     "views": _views,
     "normalize": _normalize,
     "standardize": _standardize,
+    "head": lambda device: head_difference(device, 2, 101, members=4, hidden=37, classes=3),
+    "steer": lambda device: steer_difference(device, 101, members=4, classes=3, groups=4, ratio=-1),
     "sinkhorn": _sinkhorn,
     "sample": _sample,
 }

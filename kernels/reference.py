@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
+from . import steering as rule
 from .gather import Gather
+from .steering import Seeds, Steering
 
 #: Keeps a variance of zero from being divided by.
 TINY = torch.finfo(torch.float32).tiny ** 0.5
@@ -59,6 +61,79 @@ def standardize(points: Tensor, floor: float) -> Tensor:
     variance = centered.square().mean(1, keepdim=True)
     scaled = centered * (variance + floor * variance.mean(2, keepdim=True) + TINY).rsqrt()
     return scaled * (scaled.square().sum((1, 2), keepdim=True) / points.shape[1] + TINY).rsqrt()
+
+
+def head(
+    embedding: Tensor, weight: Tensor, bias: Tensor, gain: float, labels: Tensor, weights: Tensor
+) -> tuple[Tensor, Tensor]:
+    hidden, members = len(weight), weights.shape[2]
+    owners = torch.arange(hidden, device=weight.device) * members // hidden
+    owns = torch.nn.functional.one_hot(owners, members).to(weight)
+    logits = gain * torch.einsum("vsh,hm,hc->vsmc", embedding, owns, weight) + bias
+    wanted = labels[:, None, None] == torch.arange(len(bias), device=labels.device)
+    return logits, -(weights[..., None] * wanted * logits.log_softmax(3)).sum()
+
+
+def steer(logits: Tensor, seeds: Seeds, steering: Steering) -> Tensor:
+    logits = logits + steering.offset
+    with torch.no_grad():
+        counted = steering.counted[seeds.labels] & (seeds.groups >= 0)[:, None]
+        groups = torch.arange(seeds.belonging.shape[2], device=logits.device)
+        in_group, counted = (groups[:, None] == seeds.groups).to(logits), counted.to(logits)
+        chosen = (logits * seeds.judging[:, :, None]).sum(1).argmax(1, keepdim=True)
+        counts, hits = in_group @ counted, in_group @ (counted * (chosen == steering.classes))
+        rates, present = hits / counts.clamp(min=1), counts > 0
+        rates = rates.where(present, _mean(rates, present))  # an absent group is like the rest
+        pressure = _advance(steering, rates)
+        pressure = present * (pressure - _mean(pressure, present))
+        sizes = (seeds.belonging.sum(1).T @ counted).clamp(min=1e-6)
+        forces = seeds.belonging @ (pressure / sizes) * counted[:, None]
+    return (forces * smoothed(logits)[0].index_select(2, steering.classes)).sum()
+
+
+def _advance(steering: Steering, rates: Tensor) -> Tensor:
+    """Move the multipliers, and return their pressure on the `(groups, conditions)` rates."""
+    integral, recent, errors = steering.integral, steering.recent, steering.unit_errors
+    deviation, reference = (
+        torch.einsum("ksg,gk->sk", matrices, rates)
+        for matrices in (steering.deviation, steering.reference)
+    )
+    spread = (reference * (1 - reference)).clamp(min=0).sqrt()
+    room = allowed(reference, steering.reach, steering.relative_reach)
+    margin = (room - rule.STANDARD_ERRORS * spread * errors).clamp(min=0)
+    gain = (rule.BASE_GAIN + rule.GAIN_GROWTH * integral.abs().amax(0)).clamp(max=rule.MOST_GAIN)
+    slack = rule.SLACK * errors.square() * integral.abs()
+    integral.copy_(beyond(integral + gain * deviation, gain * (margin + slack)))
+    recent.lerp_(deviation, 1 - rule.MEMORY)
+    return torch.einsum("ksg,sk->gk", steering.deviation, integral + beyond(recent, margin))
+
+
+def _mean(values: Tensor, present: Tensor) -> Tensor:
+    """The mean over the groups that are present."""
+    return (values * present).sum(0) / present.sum(0).clamp(min=1)
+
+
+def allowed(reference: Tensor, reach: float, relative_reach: float) -> Tensor:
+    """How far a rate may be from each reference rate: see `Steering`."""
+    if relative_reach >= 0:
+        return (reference * relative_reach).clamp(max=reach)
+    return torch.full_like(reference, reach)
+
+
+def beyond(values: Tensor, margin: Tensor) -> Tensor:
+    """The part of each value that lies outside ±margin."""
+    return values - values.clamp(-margin, margin)
+
+
+def smoothed(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Soft choices for `(nodes, ..., classes)` logits, and their temperature.
+
+    It follows the logits' spread, so shrinking them changes no choice.
+    """
+    centered = logits - logits.mean(-1, keepdim=True)
+    spread = centered.var(0, correction=0).sum(-1, keepdim=True) * 2
+    temperature = rule.SMOOTHING * (spread + 1e-12).sqrt()
+    return (logits / temperature).softmax(-1), temperature
 
 
 def sinkhorn(

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..objectives.budget import Contrast, apply, beyond
+from ..kernels.reference import beyond, smoothed
+from ..objectives.budget import Contrast, apply
 from ..objectives.criteria import Rates
-from ..objectives.multiplier import smoothed
 from .decision import Decision
 from .operating_point import at_rate
 

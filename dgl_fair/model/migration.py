@@ -6,7 +6,7 @@ from typing import Any
 from ..options import Options
 
 #: Options that version 1 lacked, at the values that give its behaviour.
-_ADDED = {"inputs": "plain", "erase": False, "intersect": True}
+_ADDED = {"inputs": "plain", "erase": False, "intersect": True, "first_hop": "sampled"}
 #: Its defaults, where they have changed since.
 _DEFAULTS = _ADDED | {"batch_size": 1024, "sparsity": 0.3, "validation_size": 0.2}
 

@@ -38,11 +38,16 @@ class GaussianNetwork(Network):
         return mean + noise * (variance + 1e-8).sqrt()
 
 
-def _with_relu(kind: type[SAGEConv | LinearLayer]) -> MakeLayer:
+def _with_relu(kind: type[LinearLayer]) -> MakeLayer:
     def make(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
         return kind(in_feats, shape.hidden, relu=True, **options)
 
     return make
+
+
+def _sage(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
+    relative = shape.relative_inputs if index == 0 else ()
+    return SAGEConv(in_feats, shape.hidden, relu=True, relative=relative, **options)
 
 
 def _gin(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
@@ -63,7 +68,7 @@ def _gaussian(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
 
 
 def sage(shape: Shape, generator: Generator | None) -> Network:
-    return Network(shape, _with_relu(SAGEConv), generator)
+    return Network(shape, _sage, generator)
 
 
 def gin(shape: Shape, generator: Generator | None) -> Network:

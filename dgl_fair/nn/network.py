@@ -23,6 +23,8 @@ class Shape:
     lipschitz: str
     dropout: float
     mean_degree: float  #: of the training graph
+    #: The inputs that SAGE reads only as a node's own less its neighbours' mean.
+    relative_inputs: Sequence[int] = ()
 
 
 class Output(NamedTuple):
@@ -77,21 +79,26 @@ class Network(nn.Module):
 
     def forward(self, blocks: Sequence[Block], table: Table, seeds: int) -> Output:
         """Run sampled blocks, in each of which the first `seeds` destinations are the seeds."""
+        return self.read_out(self.states(blocks, table, seeds))
+
+    def states(self, blocks: Sequence[Block], table: Table, seeds: int) -> list[Tensor]:
+        """Each layer's states of the seeds: `forward` without the head."""
         states = []
         for layer, block in zip(self.layers, blocks[:-1], strict=False):
             state, own = _WithFirstRows.apply(layer.propagate(block, table), seeds)
-            table = Table(self._drop(state))
+            table = Table(self.drop(state))
             states.append(own)
         last = self.layers[-1].propagate(blocks[-1], table)
-        return self.read_out([*states, last if last.shape[1] == seeds else last[:, :seeds]])
+        return [*states, last if last.shape[1] == seeds else last[:, :seeds]]
 
     def read_out(self, states: list[Tensor]) -> Output:
         """Apply the head to the seeds' states."""
         embedding = self.embed(states)
-        logits = head_logits(self._drop(embedding), self.head(), self.bias)
+        logits = head_logits(self.drop(embedding), self.head(), self.bias)
         return Output(states, [self.represent(state) for state in states], embedding, logits)
 
-    def _drop(self, state: Tensor) -> Tensor:
+    def drop(self, state: Tensor) -> Tensor:
+        """Dropout, in training."""
         if not (self.training and self.shape.dropout):
             return state
         kept = 1 - self.shape.dropout

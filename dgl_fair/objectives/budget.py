@@ -7,10 +7,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..kernels.reference import allowed
+from ..kernels.steering import STANDARD_ERRORS
+
 #: A rate is not compared on fewer training nodes than this: it would be noise.
 FEWEST = 10
-#: Training keeps this many standard errors inside the budget, for chance to use on new people.
-STANDARD_ERRORS = 2.5
 _FALSE_ALARMS = 0.05  # the chance of steering any set that in truth does not differ
 
 
@@ -57,12 +58,16 @@ class Budget:
             criterion, max_gap, min_ratio, pooling.float(), torch.tensor([f for f, _ in sets])
         )
 
+    @property
+    def reaches(self) -> tuple[float, float]:
+        """The `reach` and `relative_reach` of a `Steering`: half the gap lies on either side."""
+        ratio = self.min_ratio
+        reach = 1.0 if self.max_gap is None else self.max_gap / 2
+        return reach, -1.0 if ratio is None else (1 - ratio) / (1 + ratio)
+
     def allowed(self, reference: Tensor) -> Tensor:
         """How far each set may be from the reference rate, on either side, within the budget."""
-        reach = torch.full_like(reference, 1 if self.max_gap is None else self.max_gap / 2)
-        if self.min_ratio is None:
-            return reach
-        return reach.minimum(reference * ((1 - self.min_ratio) / (1 + self.min_ratio)))
+        return allowed(reference, *self.reaches)
 
     def margin(self, reference: Tensor, errors: Tensor) -> Tensor:
         """The deviation to aim within: what is allowed less some standard errors, or zero."""
@@ -117,8 +122,3 @@ class Budget:
         """The map to each family's mean over its sets, by `(sets, conditions)` weights."""
         mixing = self._same_family * weights.T[:, None]
         return mixing / mixing.sum(2, keepdim=True).clamp(min=1e-12) @ self._pooled(counts)
-
-
-def beyond(values: Tensor, margin: Tensor) -> Tensor:
-    """The part of each value that lies outside ±margin."""
-    return values - values.clamp(-margin, margin)

@@ -3,34 +3,18 @@
 import torch
 from torch import Tensor
 
+from ..kernels.steer import steer
+from ..kernels.steering import Seeds, Steering
 from ..nn.network import Network, Output
-from .budget import Budget, apply, beyond
-from .criteria import Rates
+from .budget import Budget, apply
+from .criteria import conditions
 from .term import Batch, Term, unperturbed
-
-#: The soft decisions' temperature, as a fraction of the logits' spread. It is low, so that only
-#: scores near the threshold are moved, and the others keep their order.
-_SMOOTHING = 0.06
-_BASE_GAIN = 0.05  # small, so that one batch's noise hardly moves the integral
-_GAIN_GROWTH = 1.5  # where the group is hard to read, a fixed gain would take too long
-_MOST_GAIN = 3.0  # more makes the gap swing
-#: Pressure makes a network learn its nodes' groups by heart, and the fewer they are the more so.
-#: Each unit of it therefore widens the margin by about this many nodes' worth.
-_SLACK = 20.0
-_PROPORTIONAL = 1.0  # damps the integral's overshoot
-_MEMORY = 0.8  # the recent deviation is a mean over about five batches
 
 
 class Multiplier(Term):
     """A multiplier on each set's smoothed deviation from its reference rate.
 
-    The multipliers follow each batch's real, held-out deviation d by a proportional-integral rule,
-    and relax while it is within the margin m:
-
-        gain     = min(base gain + growth · |integral|, most gain)
-        integral = beyond(integral + gain · d, gain · (m + slack · |integral| ÷ nodes))
-        recent   = memory · recent + (1 - memory) · d
-        pressure = integral + proportional · beyond(recent, m)
+    The multipliers follow each batch's real, held-out deviation, by the rule in `kernels/steer.py`.
 
     Args:
         budget: What is compared, and how far apart it may be.
@@ -39,26 +23,27 @@ class Multiplier(Term):
         positive_rate: If given, the operating point is each batch's own quantile instead.
     """
 
+    # `Steering` describes these.
     integral: Tensor
     recent: Tensor
     offset: Tensor
-    steered: Tensor
     deviation: Tensor
     reference: Tensor
-    unit_errors: Tensor  #: each deviation's standard error, if one node's decision had variance 1
+    unit_errors: Tensor
+    steered: Tensor  #: `(sets, conditions)`: the constraints that are in force
 
     def __init__(
         self, budget: Budget, counts: Tensor, offset: Tensor, positive_rate: float | None
     ) -> None:
         super().__init__()
         self.budget, self.counts, self.positive_rate = budget, counts, positive_rate
-        sets, (groups, conditions) = len(budget.pooling), counts.shape
+        sets, (groups, num_conditions) = len(budget.pooling), counts.shape
         self.register_buffer("offset", offset)
-        self.register_buffer("steered", torch.zeros(sets, conditions, dtype=torch.bool))
+        self.register_buffer("steered", torch.zeros(sets, num_conditions, dtype=torch.bool))
         for name in ("integral", "recent", "unit_errors"):
-            self.register_buffer(name, torch.zeros(sets, conditions))
+            self.register_buffer(name, torch.zeros(sets, num_conditions))
         for name in ("deviation", "reference"):
-            self.register_buffer(name, torch.zeros(conditions, sets, groups))
+            self.register_buffer(name, torch.zeros(num_conditions, sets, groups))
 
     def steer(self, sets: Tensor) -> None:
         """Steer these `(sets, conditions)` too, from now on."""
@@ -73,48 +58,24 @@ class Multiplier(Term):
         return [self.integral, self.recent]
 
     def forward(self, network: Network, batch: Batch, output: Output) -> Tensor:
-        logits = unperturbed(output.logits) + self.offset
-        classes, groups = logits.shape[2], len(self.counts)
+        seeds = Seeds(batch.labels, batch.groups, batch.judging, batch.belonging)
+        return self.push(unperturbed(output.logits), seeds)
+
+    def push(self, logits: Tensor, seeds: Seeds) -> Tensor:
+        """Advance the multipliers, and give the term for `(seeds, members, classes)` logits."""
         if self.positive_rate is not None:
-            logits = logits + quantile_offset(logits, self.positive_rate)
-        rates = Rates(self.budget.criterion, batch.labels, batch.groups, classes, groups)
-        with torch.no_grad():
-            chosen = (logits * batch.judging[:, :, None]).sum(1).argmax(1, keepdim=True)
-            pressure = self._update(rates, chosen == torch.arange(classes, device=logits.device))
-            sizes = (batch.belonging.sum(1).T @ rates.members).clamp(min=1e-6)
-            forces = batch.belonging @ (pressure / sizes) * rates.members[:, None]
-        return (forces * smoothed(logits)[0].index_select(2, rates.classes)).sum()
-
-    def _update(self, rates: Rates, chosen: Tensor) -> Tensor:
-        """Advance the multipliers, and return their pressure on each group's rates."""
-        present, hard = rates.counts > 0, rates(chosen)
-        hard = hard.where(present, _mean(hard, present))  # a group that is absent is like the rest
-        deviation, reference = apply(self.deviation, hard), apply(self.reference, hard)
-        spread = (reference * (1 - reference)).clamp(min=0).sqrt()
-        margin = self.budget.margin(reference, spread * self.unit_errors)
-        self.recent.lerp_(deviation, 1 - _MEMORY)
-        gain = (_BASE_GAIN + _GAIN_GROWTH * self.integral.abs().amax(0)).clamp(max=_MOST_GAIN)
-        slack = _SLACK * self.unit_errors.square() * self.integral.abs()
-        self.integral.copy_(beyond(self.integral + gain * deviation, gain * (margin + slack)))
-        on_sets = self.integral + _PROPORTIONAL * beyond(self.recent, margin)
-        on_groups = apply(self.deviation.mT, on_sets) * present
-        return (on_groups - _mean(on_groups, present)) * present
-
-
-def _mean(values: Tensor, present: Tensor) -> Tensor:
-    """The mean over the groups that are present, of values that are zero for the others."""
-    return values.sum(0) / present.sum(0).clamp(min=1)
-
-
-def smoothed(logits: Tensor) -> tuple[Tensor, Tensor]:
-    """Soft choices for `(nodes, ..., classes)` logits, and their temperature.
-
-    It follows the logits' spread, so shrinking them changes no choice.
-    """
-    centered = logits - logits.mean(-1, keepdim=True)
-    spread = centered.var(0, correction=0).sum(-1, keepdim=True) * 2
-    temperature = _SMOOTHING * (spread + 1e-12).sqrt()
-    return (logits / temperature).softmax(-1), temperature
+            logits = logits + quantile_offset(logits + self.offset, self.positive_rate)
+        steering = Steering(
+            self.offset,
+            *conditions(self.budget.criterion, logits.shape[2], logits.device),
+            self.deviation,
+            self.reference,
+            self.unit_errors,
+            self.integral,
+            self.recent,
+            *self.budget.reaches,
+        )
+        return steer(logits, seeds, steering)
 
 
 def quantile_offset(logits: Tensor, positive_rate: float) -> Tensor:

@@ -15,7 +15,6 @@ class Batch(NamedTuple):
     step: int
     labels: Tensor  #: `(seeds,)`, -1 where unknown
     groups: Tensor  #: `(seeds,)`, -1 where unknown
-    weights: Tensor  #: `(seeds,)`: each seed's weight in the task loss
     bounds: list[int]  #: group g is the seeds from `bounds[g]` up to `bounds[g + 1]`
     blocks: list[Block]  #: unperturbed, like `table`
     table: Table

@@ -165,7 +165,7 @@ class Check:
             outcomes=self._choices(decision, centered)[:, rates.classes].numpy(),
             counted=rates.members.numpy() > 0,
             groups=self.problem.known.groups[rows],
-            clusters=self.problem.clusters[rows],
+            clusters=self.problem.clusters()[rows],
             num_groups=rates.num_groups,
         )
 

@@ -14,7 +14,6 @@ from .members import FITTED_BY_NONE
 from .problem import Problem
 
 _LONGEST_AVERAGE = 100  # steps, of the weights' running average
-_DENSITY_RANGE = 1.8  # training imitates graphs up to this many times denser or sparser
 
 
 class Draw(NamedTuple):
@@ -24,12 +23,13 @@ class Draw(NamedTuple):
     key: Tensor  #: fixes the sample of neighbours
     labels: Tensor
     groups: Tensor
+    #: `(views, seeds, members)`: weights in the task loss, in which each class counts equally.
     weights: Tensor
     fitting: Tensor
     judging: Tensor
     belonging: Tensor
+    learning_units: Tensor  #: see `Members`
     noise: Tensor  #: NIFTY's scale, shift and noise for each view
-    density: Tensor  #: `(width,)`: what a denser or sparser graph would add to the inputs
     pace: Tensor  #: how far the running average moves
 
 
@@ -52,6 +52,7 @@ class Draws:
             balance=options.has_penalty or options.has_budget,
             seed=options.seed,
         )
+        self.view_weights = self._view_weights()[:, None, None]
         self.class_weights = (1 / (problem.shape.classes * known.priors)).astype(np.float32)
 
     def __call__(self, step: int, turn: int) -> tuple[Draw, list[int]]:
@@ -68,28 +69,27 @@ class Draws:
             "key": key,
             "labels": labels,
             "groups": known.groups[nodes].astype(np.int64),
-            "weights": weights * self.class_weights[labels],
+            "weights": self.view_weights
+            * (weights * self.class_weights[labels])[:, None]
+            * fitting,
             "fitting": fitting,
             "judging": members.judging.numpy()[folds],
             "belonging": np.asarray(belonging, np.float32),
+            "learning_units": members.learning_units.numpy()[folds if members.count > 1 else []],
             "noise": np.asarray(noise, np.float32),
-            "density": self._density(key),
             "pace": np.float32(1 / min(1 + step / 8, _LONGEST_AVERAGE)),
         }
         return Draw(**{name: torch.from_numpy(np.asarray(p)) for name, p in parts.items()}), bounds
 
-    def _density(self, key: int) -> NDArray[np.float32]:
-        """A random shift of everyone's log-degree.
+    def _view_weights(self) -> NDArray[np.float32]:
+        """What each view counts for in the task loss.
 
-        From it the network learns to judge a degree by those around it, so that its scores hold on
-        a graph of another density.
+        Every view has the same labels. A counterfactual view, which is the third, counts as much as
+        the other two together, so that nothing is gained by looking at the group.
         """
-        encoding = self.problem.encoding
-        shift = np.zeros(encoding.width, np.float32)
-        if (place := encoding.degree_input) is not None:
-            factor = np.random.default_rng([key, 1]).uniform(-1, 1) * np.log(_DENSITY_RANGE)
-            shift[place] = factor / encoding.deviation[place]
-        return shift
+        if not self.options.stability:
+            return np.ones(1, np.float32)
+        return np.array([0.25, 0.25, 0.5] if self.views.sensitive else [0.5, 0.5], np.float32)
 
     def _belonging(
         self, nodes: NDArray[np.int32], bounds: list[int], fitting: NDArray[np.float32]

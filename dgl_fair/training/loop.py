@@ -46,7 +46,7 @@ class Training:
         self.progress, self.selection = Progress(), Selection()
         self.best_weights = self.stepper.average_weights.clone()
         #: Each term's sum over this epoch and since the last check, which the two views name.
-        self.sums = self.stepper.term_weights.new_zeros(2, len(self.stepper.terms))
+        self.sums = self.stepper.term_weights.new_zeros(2, len(self.stepper.term_names))
         self.this_epoch, self.since_check = self.sums
         self.check = Check(problem, options, final=False) if problem.known.holds_out else None
         self.epoch_steps = math.ceil(
@@ -103,18 +103,18 @@ class Training:
         stepper, result = self.stepper, self.check(self.stepper.average, self._steered())
         if stepper.multiplier is not None and result.steered is not None:
             stepper.multiplier.steer(result.steered)
-        selects = self.sums.new_tensor([term.selects for term in stepper.terms.values()])
-        losses = dict(zip(stepper.terms, self.since_check * selects / self.interval, strict=True))
-        losses["task"] = self.sums.new_tensor(result.loss)
+        selects = self.sums.new_tensor([False, *(term.selects for term in stepper.terms.values())])
+        losses = self.since_check * selects / self.interval
+        losses[0] = result.loss
         self.since_check.zero_()
-        objective = float(torch.stack([*losses.values()]) @ stepper.term_weights)
+        objective = float(losses @ stepper.term_weights)
         agreed = self.processes.gather((score(objective, result), result.loss))[0]
         if self.selection.offer(*agreed, self.progress.step):
             self.best_weights.copy_(stepper.average_weights)
         return result.loss
 
     def _end_epoch(self) -> Row:
-        done, names = self.progress, self.stepper.terms
+        done, names = self.progress, self.stepper.term_names
         steps = (done.step - 1) % self.epoch_steps + 1
         means = self.this_epoch / steps
         row = {

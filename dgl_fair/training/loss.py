@@ -10,7 +10,6 @@ from ..objectives.multiplier import Multiplier
 from ..objectives.nifty import Agreement
 from ..objectives.penalty import PENALTIES, GroupPenalty
 from ..objectives.sparsity import Sparsity
-from ..objectives.task import Task
 from ..objectives.term import Term
 from ..objectives.variance import VariancePrior
 from ..options import Options
@@ -20,13 +19,20 @@ _PLENTY = 6250  # labels for each numeric input, from which the weight decay is 
 _HALF_STRENGTH = 2000  # nodes of the second largest group
 
 
+def task_weight(problem: Problem, options: Options) -> float:
+    """The weight of the cross-entropy, which the head computes. See `loss_terms`."""
+    return (1 - _penalty_weight(problem, options)) * (1 - options.stability)
+
+
 def loss_terms(
     problem: Problem, options: Options, generator: torch.Generator
 ) -> dict[str, tuple[float, Term]]:
-    """(1 - λ) · [(1 - s) · task + s · NIFTY] + λ · (penalty + sparsity) + the budget's term."""
-    penalty_weight = _penalty_weight(problem, options)
-    task = (1 - penalty_weight) * (1 - options.stability)
-    terms: dict[str, tuple[float, Term]] = {"task": (task, Task())}
+    """Each term besides the task, with its weight in the loss:
+
+    (1 - λ) · [(1 - s) · task + s · NIFTY] + λ · (penalty + sparsity) + the budget's term
+    """
+    penalty_weight, task = _penalty_weight(problem, options), task_weight(problem, options)
+    terms: dict[str, tuple[float, Term]] = {}
     if options.stability:
         terms["stability"] = (
             (1 - penalty_weight) * options.stability,

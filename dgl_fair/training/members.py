@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..decision.decision import Decision
-from ..nn.network import Network, Output, head_logits
+from ..nn.network import Network, head_logits
 from ..nn.weight import Weight
 from .supervision import Supervision
 
@@ -53,7 +53,8 @@ class Members:
         #: The same for the members that leave them out, or for all if none does.
         self.judging = judges / judges.sum(1, keepdim=True)
         self._owns = (self.of_unit[:, None] == torch.arange(count)).float().to(device)
-        self._heads = self.gain * self._owns[:, :, None]
+        #: `(folds, hidden)`: 1 for the units of the members that fit a fold's nodes.
+        self.learning_units = fits[:, self.of_unit].contiguous()
 
     def separate(self, network: Network) -> dict[Tensor, Tensor]:
         """Cut the weights between members. Returns each cut matrix's mask for its gradient."""
@@ -78,23 +79,17 @@ class Members:
         for vector in vectors:
             vector += _NUDGE
 
-    def read_out(self, network: Network, output: Output, fitting: Tensor) -> Tensor:
-        """`(views, seeds, members, classes)` logits. From now on, no gradient of any loss term
-        reaches a member through a seed that it leaves out.
+    def keep_out(self, states: list[Tensor], learning_units: Tensor) -> None:
+        """Let no gradient of any loss term reach a member through a seed that it leaves out.
+
+        Args:
+            states: Each layer's `(views, seeds, units)` states.
+            learning_units: The seeds' rows of `self.learning_units`.
         """
-        if self.count == 1:
-            return output.logits[:, :, None]
-        passes = (fitting > 0).float() @ self._owns.T
-        for state in output.states:
-            copies = state.shape[-1] // passes.shape[-1]  # a state may also hold variances
-            state.register_hook(
-                partial(_masked, passes.repeat(1, copies) if copies > 1 else passes)
-            )
-        heads = (self._heads * network.head()[:, None]).flatten(1)
-        logits = head_logits(
-            network._drop(output.embedding), heads, network.bias.repeat(self.count)
-        )
-        return logits.unflatten(-1, (self.count, -1))
+        for state in states if self.count > 1 else ():
+            copies = state.shape[-1] // len(self.of_unit)  # a state may also hold variances
+            mask = learning_units.repeat(1, copies) if copies > 1 else learning_units
+            state.register_hook(partial(_masked, mask))
 
     def part_of(self, centered: Tensor, weights: Tensor) -> Tensor:
         """Centred embeddings from which the members' mean head gives this weighted mean instead."""

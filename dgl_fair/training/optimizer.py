@@ -56,8 +56,13 @@ class Adam:
             if parameter in masks:
                 view.copy_(masks[parameter])
 
-    def backward(self, loss: Tensor) -> None:
-        found = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+    def backward(self, terms: list[Tensor], weights: Tensor) -> None:
+        """Fill `gradient` with that of the terms' weighted sum."""
+        pairs = [
+            pair for pair in zip(terms, weights.unbind(), strict=True) if pair[0].requires_grad
+        ]
+        outputs, slopes = zip(*pairs, strict=True)
+        found = torch.autograd.grad(outputs, self.parameters, slopes, materialize_grads=True)
         torch._foreach_copy_(self._gradients, found)
         self.gradient *= self._mask
 

@@ -14,13 +14,16 @@ from ..nn.sage import SAGEConv
 _EVERY = 8  # one unit in so many carries those inputs, and is not passed to neighbours
 
 
-def own_only_masks(network: Network, inputs: list[int]) -> dict[Tensor, Tensor]:
+def input_masks(network: Network, inputs: list[int]) -> dict[Tensor, Tensor]:
     """For each matrix that needs one, a mask of the weights that may be other than zero.
 
-    A layer that mixes a node with its neighbours before any weight cannot keep them apart, so such
-    a network does without these inputs.
+    A layer that mixes a node with its neighbours before any weight can neither keep them apart nor
+    compare them. Such a network does without these `inputs` and, if it has any other, without its
+    shape's relative ones.
     """
-    first = network.layers[0]
+    first, relative = network.layers[0], network.shape.relative_inputs
+    if not isinstance(first, SAGEConv) and len(relative) < network.shape.width:
+        inputs = [*inputs, *relative]
     if not inputs or type(first) is LinearLayer:  # which reads no neighbour
         return {}
     rows = torch.zeros(network.shape.width, 1, dtype=torch.bool, device=network.bias.device)

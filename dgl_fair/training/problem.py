@@ -1,7 +1,8 @@
 """A training graph, checked and made ready for the loop."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,13 @@ from ..graph.communities import clusters
 from ..graph.graph import Graph
 from ..graph.splits import assign_folds
 from ..model.inputs import scaled, structure
+from ..nn.layer import Table
 from ..nn.network import Shape
 from ..objectives.budget import Budget
 from ..objectives.criteria import Rates
 from ..options import Options
 from .feeds import Feed, LocalFeed
+from .first_hop import mix_first_hop, wants_exact_hop
 from .members import Members, node_folds
 from .propensity import Propensity, fit_propensity
 from .supervision import Supervision
@@ -35,7 +38,8 @@ class Problem:
     """It holds no graph, so nothing after this point can reach a withheld label."""
 
     known: Supervision
-    clusters: NDArray[np.int32]  #: of linked nodes, for standard errors
+    #: Gives the clusters of linked nodes, for standard errors. Not every run needs them.
+    clusters: Callable[[], NDArray[np.int32]]
     folds: NDArray[np.int8]  #: see `node_folds`
     members: Members
     budget: Budget
@@ -54,11 +58,9 @@ class Problem:
         known.check(options)
         folds = assign_folds(len(known.labels), options.seed)
         if isinstance(graph, RemoteGraph):
-            encoding, feed, summary = _remote_source(graph, options, device)
-            linked = graph.clusters
+            encoding, summary = _remote_encoding(graph, options), graph.profile
         else:
-            encoding, feed, summary = _local_source(graph, known, folds, options, device, processes)
-            linked = clusters(graph.indptr, graph.indices)
+            encoding, table, summary = _local_inputs(graph, known, folds, options, processes)
         shape = Shape(
             width=encoding.width,
             hidden=options.hidden,
@@ -67,16 +69,26 @@ class Problem:
             lipschitz=options.lipschitz,
             dropout=options.dropout,
             mean_degree=summary["degrees"]["mean"],
+            relative_inputs=[] if encoding.degree_input is None else [encoding.degree_input],
         )
         folds = node_folds(known, folds, options.seed)
         members, propensity = Members(known.num_members, options.hidden, device), None
-        if options.has_budget and isinstance(feed, LocalFeed):
-            edges = feed.graph if options.backbone != "mlp" else None
-            propensity = fit_propensity(known, folds, members, edges, feed.exact_table)
+        if isinstance(graph, RemoteGraph):
+            feed = _remote_feed(graph, encoding, options, device)
+            linked = partial(getattr, graph, "clusters")
+        else:
+            edges = structure(graph)
+            if options.has_budget:
+                links = edges if options.backbone != "mlp" else None
+                propensity = fit_propensity(known, folds, members, links, table)
+            if wants_exact_hop(options, shape, graph.num_nodes, len(known.train)):
+                table = mix_first_hop(edges, table, options, shape)
+            feed = LocalFeed(edges, table, options, device)
+            linked = partial(clusters, graph.indptr, graph.indices)
         compared = [graph.schema.groups] if options.intersect else graph.schema.attributes.values()
         return cls(
             known=known,
-            clusters=linked,
+            clusters=cache(linked),
             folds=folds,
             members=members,
             budget=Budget.over([*compared], options.criterion, options.max_gap, options.min_ratio),
@@ -102,14 +114,13 @@ class Problem:
         return self.rates(self.known.rows).counts
 
 
-def _local_source(
+def _local_inputs(
     graph: Graph,
     known: Supervision,
     folds: NDArray[np.int8],
     options: Options,
-    device: torch.device,
     processes: ProcessGroup,
-) -> tuple[Encoding, Feed, dict[str, Any]]:
+) -> tuple[Encoding, Table, dict[str, Any]]:
     graph.verify()
     if not np.array_equal(graph.labels, known.labels):
         graph = replace(graph, labels=known.labels)
@@ -128,23 +139,27 @@ def _local_source(
         )
     else:
         values = fitted.training_values(graph, padded=True)
-    feed = LocalFeed(structure(graph), scaled(values, encoding), options, device)
-    return encoding, feed, profile(graph, encoding)
+    return encoding, scaled(values, encoding), profile(graph, encoding)
 
 
-def _remote_source(
-    graph: RemoteGraph, options: Options, device: torch.device
-) -> tuple[Encoding, Feed, dict[str, Any]]:
-    from .remote import RemoteFeed
-
+def _remote_encoding(graph: RemoteGraph, options: Options) -> Encoding:
     if graph.encoding.bounds is not None and not options.has_robust_inputs:
         raise InputError(
             "Partitions hold robust, standardised inputs. Leave out those two options."
         )
-    encoding = _with_groups(
-        replace(graph.encoding, standardize=options.standardize), graph, options
-    )
-    return encoding, RemoteFeed(graph, encoding, options, device), graph.profile
+    return _with_groups(replace(graph.encoding, standardize=options.standardize), graph, options)
+
+
+def _remote_feed(
+    graph: RemoteGraph, encoding: Encoding, options: Options, device: torch.device
+) -> Feed:
+    from .remote import RemoteFeed
+
+    if options.first_hop == "exact":
+        raise InputError(
+            'A partitioned graph is sampled at every hop. Leave out first_hop="exact".'
+        )
+    return RemoteFeed(graph, encoding, options, device)
 
 
 def _with_groups(encoding: Encoding, graph: Graph | RemoteGraph, options: Options) -> Encoding:

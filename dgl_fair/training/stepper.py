@@ -10,17 +10,18 @@ import torch
 from torch import Tensor
 
 from ..distributed.ranks import ProcessGroup
+from ..kernels.head import head
 from ..nn.backbones import build_network
-from ..nn.network import Network
+from ..nn.network import Network, Output
 from ..objectives.multiplier import Multiplier
 from ..objectives.nifty import Views
 from ..objectives.term import Batch
 from ..options import Options
 from ..sampling.loader import upload
 from .draws import Draw, Draws
-from .loss import loss_terms, weight_decay
+from .loss import loss_terms, task_weight, weight_decay
 from .optimizer import Adam, flattened
-from .own_only import own_only_masks
+from .own_only import input_masks
 from .problem import Problem
 from .replay import Replay, check_replayable
 
@@ -43,7 +44,10 @@ class Stepper:
         terms = loss_terms(problem, options, self.generator)
         self.terms = torch.nn.ModuleDict({name: term for name, (_, term) in terms.items()})
         self.terms.to(device)
-        self.term_weights = torch.tensor([weight for weight, _ in terms.values()], device=device)
+        #: The parts of the loss, in the order of their weights and of a step's values.
+        self.term_names = ["task", *terms]
+        weights = [task_weight(problem, options), *(weight for weight, _ in terms.values())]
+        self.term_weights = torch.tensor(weights, device=device)
         self.shared_state = [part for _, term in terms.values() for part in term.shared_state()]
         self.multiplier: Multiplier | None = getattr(self.terms, "budget", None)
         parameters = [*self.network.parameters(), *self.terms.parameters()]
@@ -77,17 +81,14 @@ class Stepper:
             if self.options.stability:
                 blocks, table = self.views(blocks, table, draw.noise, draw.key)
         with self.stage("forward"):
-            output = self.network(blocks, table, len(draw.nodes))
-            logits = self.problem.members.read_out(self.network, output, draw.fitting)
-            output = output._replace(logits=logits)
+            states = self.network.states(blocks, table, len(draw.nodes))
+            output, task = self._read_out(states, draw)
         with self.stage("penalty"):
-            losses = torch.stack(
-                [term(self.network, batch, output) for term in self.terms.values()]
-            )
+            terms = [task, *(term(self.network, batch, output) for term in self.terms.values())]
         with self.stage("backward"):
-            self.optimizer.backward(losses @ self.term_weights)
+            self.optimizer.backward(terms, self.term_weights)
         with self.stage("optimiser"):
-            losses = losses.detach()
+            losses = torch.stack([term.detach() for term in terms])
             self.processes.average([self.optimizer.gradient, losses, *self.shared_state])
             self.optimizer.step()
             self.problem.members.nudge(self.singular_vectors)
@@ -95,12 +96,26 @@ class Stepper:
             self.average_weights.lerp_(weights, draw.pace)
         return losses
 
+    def _read_out(self, states: list[Tensor], draw: Draw) -> tuple[Output, Tensor]:
+        """The output, with `(views, seeds, members, classes)` logits, and the task loss."""
+        network, members = self.network, self.problem.members
+        members.keep_out(states, draw.learning_units)
+        embedding = network.embed(states)
+        logits, task = head(
+            network.drop(embedding),
+            network.head(),
+            network.bias,
+            members.gain,
+            draw.labels,
+            draw.weights,
+        )
+        representations = [network.represent(state) for state in states]
+        return Output(states, representations, embedding, logits), task
+
     def _batch(self, turn: int, bounds: list[int], draw: Draw) -> tuple[Batch, Draw]:
         """The seeds with their sampled neighbours, and the draw, both on the device."""
         blocks, table = self.problem.feed(draw.nodes, draw.key)
         draw = Draw(*upload(draw, self.problem.device))
-        if self.problem.encoding.degree and table.shift is not None:
-            table = table._replace(shift=table.shift + draw.density)
         of_seeds = {name: part for name, part in draw._asdict().items() if name in Batch._fields}
         return Batch(step=turn, bounds=bounds, blocks=blocks, table=table, **of_seeds), draw
 
@@ -116,7 +131,7 @@ class Stepper:
 def _cut_weights(network: Network, problem: Problem, options: Options) -> dict[Tensor, Tensor]:
     """Zero the weights that start so, and return masks of those that may then learn."""
     masks, encoding = problem.members.separate(network), problem.encoding
-    for matrix, mask in own_only_masks(network, encoding.category_effect_inputs).items():
+    for matrix, mask in input_masks(network, encoding.category_effect_inputs).items():
         matrix.data *= mask
         masks[matrix] = masks.get(matrix, 1) * mask
     if options.stability and (width := encoding.sensitive_width):

@@ -13,7 +13,7 @@ from .matmul import NO_FLOOR, TILE, Dense, clear, multiply, relu_backward
 from .runtime import Array, array, inner, parallel, threads
 from .simd import padded
 
-__all__ = ["aggregate_backward", "convolve", "update", "update_backward"]
+__all__ = ["aggregate", "aggregate_backward", "convolve", "update", "update_backward"]
 
 
 def convolve(
@@ -34,6 +34,12 @@ def convolve(
     _convolve(
         table_array(table), GatherArrays.of(gather), dense, array(inputs), array(out), scratch
     )
+
+
+def aggregate(table: Tensor, gather: Gather, out: Tensor) -> None:
+    """Fill `out` with what `convolve` would multiply, by a product with no columns."""
+    weight, product = torch.empty(out.shape[2], 0), torch.empty(*out.shape[:2], 0)
+    convolve(table, gather, weight, torch.empty(0), False, out, product, False)
 
 
 def update(inputs: Tensor, weight: Tensor, bias: Tensor, relu: bool, out: Tensor) -> None:

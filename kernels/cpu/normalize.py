@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from .runtime import Array, array, serial
-from .simd import LANES, load, splat, store, total
+from .simd import LANES, dot, load, splat, store
 
 
 def normalize(weight: Tensor, right: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -22,24 +22,16 @@ def normalize_backward(grad: Tensor, out: Tensor, left: Tensor, image: Tensor) -
 
 
 @serial
-def _dot(a: Array, i: int, b: Array, k: int) -> float:
-    sums = splat(0)
-    for j in range(0, a.shape[1], LANES):
-        sums = sums + load(a, i, j) * load(b, k, j)
-    return total(sums)
-
-
-@serial
 def _normalize(weight: Array, right: Array, left: Array, image: Array, out: Array) -> None:
     length = 1e-24
     for i in range(len(weight)):
-        left[i] = _dot(weight, i, right, 0)
+        left[i] = dot(weight, i, right, 0)
         length += left[i] ** 2
     for i in range(len(weight)):
         left[i] /= np.sqrt(length)
         for j in range(0, weight.shape[1], LANES):
             store(image, 0, j, load(image, 0, j) + splat(left[i]) * load(weight, i, j))
-    inverse = splat(1 / np.sqrt(_dot(image, 0, image, 0)))
+    inverse = splat(1 / np.sqrt(dot(image, 0, image, 0)))
     for j in range(0, weight.shape[1], LANES):
         store(right, 0, j, load(image, 0, j) * inverse)
         for i in range(len(weight)):
@@ -51,8 +43,8 @@ def _normalize_backward(grad: Array, out: Array, left: Array, image: Array, resu
     """(G - <G, W/σ> · left · rightᵀ) ÷ σ."""
     along = 0.0
     for i in range(len(grad)):
-        along += _dot(grad, i, out, i)
-    inverse = 1 / np.sqrt(_dot(image, 0, image, 0))
+        along += dot(grad, i, out, i)
+    inverse = 1 / np.sqrt(dot(image, 0, image, 0))
     for i in range(len(grad)):
         for j in range(0, grad.shape[1], LANES):
             through = splat(along * left[i] * inverse) * load(image, 0, j)

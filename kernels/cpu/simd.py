@@ -13,6 +13,8 @@ from numba import config, extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
+from .runtime import Array, inner
+
 _FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()  # type: ignore[attr-defined]
 # Seven vectors must fit in the registers at once: six sums and one operand.
 LANES, _REGISTER = (64, 16) if "+avx512f" in _FEATURES else (16, 8)
@@ -232,3 +234,12 @@ def exp2(typing: Any, value: Any) -> Any:
         return builder.bitcast(builder.add(builder.bitcast(series, _INTS), exponent), _FLOATS)
 
     return vector(vector), emit
+
+
+@inner
+def dot(a: Array, i: int, b: Array, k: int) -> float:
+    """The dot product of the rows `a[i]` and `b[k]`."""
+    sums = splat(0)
+    for j in range(0, a.shape[1], LANES):
+        sums = sums + load(a, i, j) * load(b, k, j)
+    return total(sums)
