@@ -14,17 +14,24 @@ from numpy.typing import NDArray
 
 from .pages import allocate
 
-_SMALLEST, _LARGEST = 1 << 15, 1 << 26
+_SMALLEST, _LARGEST = 1 << 12, 1 << 26
 _free: dict[int, list[NDArray[np.float32]]] = defaultdict(list)
 
 
 def empty(*shape: int, device: torch.device | None = None) -> torch.Tensor:
     """An uninitialised float32 tensor, whose memory is reused once nothing refers to it."""
-    size = math.prod(shape)
-    if size < _SMALLEST or (device is not None and device.type != "cpu"):
+    if device is not None and device.type != "cpu":
         return torch.empty(shape, dtype=torch.float32, device=device)
+    return torch.from_numpy(empty_array(*shape))
+
+
+def empty_array(*shape: int) -> NDArray[np.float32]:
+    """The same in host memory, as an array."""
+    size = math.prod(shape)
+    if size < _SMALLEST:
+        return np.empty(shape, np.float32)
     if size > _LARGEST:
-        return torch.from_numpy(allocate(shape, np.float32))
+        return allocate(shape, np.float32)
     # Batches vary in size, so round up. Pages that are never touched cost nothing.
     capacity = 1 << size.bit_length()
     try:
@@ -33,7 +40,7 @@ def empty(*shape: int, device: torch.device | None = None) -> torch.Tensor:
         buffer = allocate((1 << (size + size // 4).bit_length(),), np.float32)
     view = buffer[:size].reshape(shape)
     weakref.finalize(view, _free[len(buffer)].append, buffer)
-    return torch.from_numpy(view)
+    return view
 
 
 def release() -> None:

@@ -98,20 +98,24 @@ def sum_tile(table: Array, gather: GatherArrays, first: int, sums: Array) -> Non
     ahead = max(_AHEAD // (width + 16), 4)
     for i in range(len(sums)):
         _prefetch_row(table, rows[first + i])
-        for j in range(2 * LANES, width, LANES):
+        for j in range(4 * LANES, width, LANES):
             store(sums, i, j, splat(0))
-        head = second = splat(0)  # the first two vectors' sums stay in registers
+        a = b = c = d = splat(0)  # the first four vectors' sums stay in registers
         for edge in range(max(indptr[first + i], 0), indptr[first + i + 1]):
             _prefetch_row(table, np.uint32(indices[np.uint64(min(edge + ahead, last))]))
             row, weight = np.uint32(indices[edge]), splat(_weight(weights, edge))
-            head = head + weight * load(table, row, 0)
+            a = a + weight * load(table, row, 0)
             if width > LANES:
-                second = second + weight * load(table, row, LANES)
-                for j in range(2 * LANES, width, LANES):
+                b = b + weight * load(table, row, LANES)
+            if width > 2 * LANES:
+                c = c + weight * load(table, row, 2 * LANES)
+            if width > 3 * LANES:
+                d = d + weight * load(table, row, 3 * LANES)
+                for j in range(4 * LANES, width, LANES):
                     store(sums, i, j, load(sums, i, j) + weight * load(table, row, j))
-        store(sums, i, 0, head)
-        if width > LANES:
-            store(sums, i, LANES, second)
+        for place, vector in enumerate((a, b, c, d)):
+            if width > place * LANES:
+                store(sums, i, place * LANES, vector)
 
 
 @inner

@@ -6,14 +6,16 @@ from numba import prange
 from torch import Tensor
 
 from ..gather import Gather
-from ..memory import empty
+from ..memory import empty_array
 from . import views
 from .aggregate import GatherArrays, aggregate_backward, sum_tile, table_array, view_tile
-from .matmul import NO_FLOOR, TILE, Dense, clear, multiply, relu_backward
+from .matmul import NO_FLOOR, STRIP, TILE, Dense, add_sparse_product, clear, multiply, relu_backward
 from .runtime import Array, array, inner, parallel, threads
 from .simd import padded
 
 __all__ = ["aggregate", "aggregate_backward", "convolve", "update", "update_backward"]
+
+_MOSTLY_ACTIVE = 0.65  # past this fraction of active units, skipping the others no longer pays
 
 
 def convolve(
@@ -30,7 +32,7 @@ def convolve(
     dense = Dense.of(weight, bias, relu)
     if shared:
         return views.convolve(table, gather, dense, inputs, out)
-    scratch = array(empty(threads(), 2 * TILE, padded(len(weight))))
+    scratch = empty_array(threads(), 2 * TILE, padded(len(weight)))
     _convolve(
         table_array(table), GatherArrays.of(gather), dense, array(inputs), array(out), scratch
     )
@@ -60,22 +62,25 @@ def update_backward(
     `shared` is the gather, where it made several views of one fixed table.
     """
     parts, (width, hidden) = threads(), weight.shape
-    sums = empty(parts, width + 1, hidden)
-    transposed = None if grad_inputs is None else weight.T.contiguous()
+    sums = empty_array(parts, width + 1, hidden)
     if shared is not None:
         views.backward(grad, inputs, shared, active, sums)
     else:
+        outputs = array(active, ndim=2)
+        sample = outputs[:: len(outputs) // 16 + 1]
+        sparse = int(np.count_nonzero(sample)) < _MOSTLY_ACTIVE * sample.size
         _update_backward(
             array(grad),
             array(inputs),
-            array(transposed, ndim=2),
-            array(active, ndim=2),
+            array(None, ndim=2) if grad_inputs is None else array(weight).T.copy(),
+            outputs,
             array(grad_inputs, ndim=2),
-            array(sums),
-            array(empty(parts, TILE, hidden)),
+            sums,
+            empty_array(parts, hidden, width // STRIP * STRIP * sparse),
+            empty_array(parts, TILE, hidden),
         )
-    both = torch.sum(sums, dim=0)
-    return both[:width], both[width]
+    both = sums.sum(0)
+    return torch.from_numpy(both[:width]), torch.from_numpy(both[width])
 
 
 @inner
@@ -130,14 +135,24 @@ def _update_backward(
     active: Array,
     grad_inputs: Array,
     sums: Array,
+    turned: Array,
     scratch: Array,
 ) -> None:
+    """The first inputs' part of `sums` skips inactive units, and gathers transposed in `turned`."""
+    hidden, skipping = turned.shape[1:]
     for part in prange(len(sums)):
-        clear(sums[part])
+        marks, rest = np.empty(hidden, np.uint64), sums[part][skipping:]
+        clear(rest)
+        clear(turned[part])
         for first in range(part * TILE, len(grad), len(sums) * TILE):
             last = min(first + TILE, len(grad))
-            passed = scratch[part][: last - first]
-            relu_backward(grad[first:last], active[first:last], passed, sums[part])
-            multiply(sums[part][:-1], inputs[first:last].T, passed, sums[part], NO_FLOOR)
+            passed, tile = scratch[part][: last - first], inputs[first:last]
+            relu_backward(grad[first:last], active[first:last], passed, rest)
+            if skipping:
+                add_sparse_product(turned[part], passed, tile, marks)
+            multiply(rest[:-1], tile[:, skipping:].T, passed, rest, NO_FLOOR)
             if len(grad_inputs):
                 multiply(grad_inputs[first:last], passed, transposed, passed[:0], NO_FLOOR)
+        for unit in range(hidden):
+            for column in range(skipping):
+                sums[part, column, unit] = turned[part, unit, column]

@@ -6,7 +6,7 @@ from numba import prange
 from torch import Tensor
 
 from ..memory import empty
-from .runtime import Array, array, inner, parallel, threads
+from .runtime import Array, array, inner, parallel, rows_of, threads
 from .simd import LANES, dot, load, splat, store
 
 
@@ -85,11 +85,11 @@ def _head(
 ) -> float:
     (count, members, classes), losses = logits.shape, np.empty(parts)
     for part in prange(parts):
-        loss = 0.0
+        (first, last), loss = rows_of(part, parts, count), 0.0
         for member in range(members):
             start, stop = _units(member, members, embedding.shape[1])
             own, rows = embedding[:, start:stop], by_class[:, start:stop]
-            for i in range(np.int64(part) * count // parts, (np.int64(part) + 1) * count // parts):
+            for i in range(first, last):
                 for c in range(classes):
                     logits[i, member, c] = bias[c] + dot(own, i, rows, c)
                 label = labels[i % len(labels)]
@@ -109,11 +109,12 @@ def _head_backward(
     """`sums` gets each thread's part of the weight's gradient, with the bias's as a last column."""
     (count, members, classes), hidden, parts = grad.shape, embedding.shape[1], len(sums)
     for part in prange(parts):
+        first, last = rows_of(part, parts, count)
         for member in range(members):
             start, stop = _units(member, members, hidden)
             own, rows = embedding[:, start:stop], by_class[:, start:stop]
             out, own_sums = grad_embedding[:, start:stop], sums[part][:, start:stop]
-            for i in range(np.int64(part) * count // parts, (np.int64(part) + 1) * count // parts):
+            for i in range(first, last):
                 for j in range(0, stop - start, LANES):
                     units, back = load(own, i, j), splat(0)
                     for c in range(classes):

@@ -4,21 +4,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..memory import empty_array
 from .runtime import Array, array, serial
 from .simd import LANES, dot, load, splat, store
 
 
 def normalize(weight: Tensor, right: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """W ÷ σ, the left singular vector, and σ times the right one."""
-    out, left, image = torch.empty(weight.shape), torch.empty(len(weight)), torch.zeros(len(right))
-    _normalize(array(weight), array(right)[None], array(left), array(image)[None], array(out))
-    return out, left, image
+    width, hidden = weight.shape
+    out, left, image = empty_array(width, hidden), empty_array(width), np.zeros(hidden, np.float32)
+    _normalize(array(weight), array(right)[None], left, image[None], out)
+    return torch.from_numpy(out), torch.from_numpy(left), torch.from_numpy(image)
 
 
 def normalize_backward(grad: Tensor, out: Tensor, left: Tensor, image: Tensor) -> Tensor:
-    result = torch.empty(out.shape)
-    _normalize_backward(array(grad), array(out), array(left), array(image)[None], array(result))
-    return result
+    result = empty_array(*out.shape)
+    _normalize_backward(array(grad), array(out), array(left), array(image)[None], result)
+    return torch.from_numpy(result)
 
 
 @serial

@@ -51,6 +51,12 @@ def inner_for(signature: Any) -> Callable[[Any], Any]:
     return decorate
 
 
+@inner
+def rows_of(part: int, parts: int, count: int) -> tuple[int, int]:
+    """Where one thread's equal, unbroken run of `count` rows starts and stops."""
+    return np.int64(part) * count // parts, (np.int64(part) + 1) * count // parts
+
+
 def threads() -> int:
     """Make Numba follow `torch.set_num_threads`, and return the count."""
     wanted = torch.get_num_threads()

@@ -124,6 +124,17 @@ def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def load_whole(typing: Any, array: Any, row: Any, column: Any) -> Any:
+    """`load` of float32, where the vector is known to lie within the row."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer, _ = _address(context, builder, signature, args)
+        return builder.load(builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
+
+    return vector(array, row, column), emit
+
+
+@intrinsic
 def store(typing: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
     """`array[row, column : column + LANES] = value`, stopping at the end of the row."""
     name = f"llvm.masked.store.v{_REGISTER}f32.p0"
@@ -243,3 +254,13 @@ def dot(a: Array, i: int, b: Array, k: int) -> float:
     for j in range(0, a.shape[1], LANES):
         sums = sums + load(a, i, j) * load(b, k, j)
     return total(sums)
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set in a uint64, which must not be zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.uint64(types.uint64), emit

@@ -6,6 +6,7 @@ is absorbed into `column`, and K is built again.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,9 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from ..memory import empty
+from ..memory import empty_array
 from .matmul import NO_FLOOR, clear, multiply
-from .runtime import Array, array, inner, parallel, serial, threads
+from .runtime import Array, array, inner, parallel, rows_of, serial, threads
 from .simd import LANES, exp2, largest, load, maximum, minimum, splat, store, total
 
 _TILE = 48
@@ -34,6 +35,20 @@ class _Cloud(NamedTuple):
     norms: Array
 
 
+class _Stopping(NamedTuple):
+    epsilon: float
+    tolerance: float
+    iterations: int
+
+
+class _Room(NamedTuple):
+    """Scratch memory that serves each pair in turn."""
+
+    kernel: Array
+    scaled: Array  #: a cloud's points, each times its scaling
+    tiles: Array  #: one for each thread
+
+
 def sinkhorn(
     points: Tensor,
     bounds: Sequence[int],
@@ -44,46 +59,79 @@ def sinkhorn(
     grad: Tensor,
 ) -> tuple[Tensor, Tensor]:
     """Return the weighted sum and the largest marginal error, and add the gradient to `grad`."""
-    rows = {cloud: slice(*bounds[cloud : cloud + 2]) for pair in pairs for cloud in pair}
-    table, grads, width = array(points), array(grad), points.shape[1]
-    clouds = {cloud: _cloud(table[span]) for cloud, span in rows.items()}
-    most = max(len(cloud.points) for cloud in clouds.values())
-    kernel, scaled = _padded(most, most), array(empty(most, width))
-    scratch = array(empty(threads(), _TILE, width))
-    value = worst = 0.0
-    for (a, b), weight in pairs.items():
-        cost, error = _transport(
-            clouds[a],
-            clouds[b],
-            a == b,
-            float(epsilon),
-            float(tolerance),
-            iterations,
-            float(weight),
-            grads[rows[a]],
-            grads[rows[b]],
-            kernel,
-            scaled,
-            scratch,
-        )
-        value, worst = value + weight * cost, max(error, worst)
+    (count, width), most = points.shape, max(stop - start for start, stop in pairwise(bounds))
+    clouds = _Cloud(
+        points=empty_array(count, width),
+        transposed=empty_array(len(bounds) - 1, width, _odd_lines(most)),
+        mean=np.empty((len(bounds) - 1, width), np.float32),
+        norms=np.empty(count),
+    )
+    value, worst = _solve(
+        array(points),
+        np.array(bounds),
+        np.array([*pairs], np.int64).reshape(-1, 2),
+        np.array([*pairs.values()], np.float64),
+        _Stopping(float(epsilon), float(tolerance), iterations),
+        array(grad),
+        clouds,
+        _Room(
+            kernel=empty_array(most, _odd_lines(most)),
+            scaled=empty_array(most, width),
+            tiles=empty_array(threads(), _TILE, width),
+        ),
+    )
     return torch.tensor(value), torch.tensor(worst)
 
 
-def _padded(rows: int, columns: int) -> Array:
-    """Room for a matrix whose rows are an odd number of cache lines apart, so all sets fill."""
-    return array(empty(rows, (-(-columns // 16) | 1) * 16))
-
-
-def _cloud(points: Array) -> _Cloud:
-    count, width = points.shape
-    mean = np.empty((1, width), np.float32)
-    cloud = _Cloud(array(empty(count, width)), _padded(width, count), mean, np.empty(count))
-    _center(points, *cloud)
-    return cloud
+def _odd_lines(columns: int) -> int:
+    """A width at which rows are an odd number of cache lines apart, so that all sets fill."""
+    return (-(-columns // 16) | 1) * 16
 
 
 @serial
+def _solve(
+    points: Array,
+    bounds: Array,
+    pairs: Array,
+    weights: Array,
+    stopping: _Stopping,
+    grad: Array,
+    clouds: _Cloud,
+    room: _Room,
+) -> tuple[float, float]:
+    """`clouds` has room for all of them: see `_one_of`."""
+    _center_all(points, bounds, clouds.points, clouds.transposed, clouds.mean, clouds.norms)
+    value = worst = 0.0
+    for number, weight in enumerate(weights):
+        a, b = pairs[number]
+        x, y = _one_of(clouds, bounds, a), _one_of(clouds, bounds, b)
+        grad_x, grad_y = grad[bounds[a] : bounds[a + 1]], grad[bounds[b] : bounds[b + 1]]
+        cost, error = _transport(x, y, a == b, stopping, weight, grad_x, grad_y, room)
+        value, worst = value + weight * cost, worst if error <= worst else error
+    return value, worst
+
+
+@serial
+def _one_of(clouds: _Cloud, bounds: Array, k: int) -> _Cloud:
+    rows = slice(bounds[k], bounds[k + 1])
+    return _Cloud(
+        clouds.points[rows], clouds.transposed[k], clouds.mean[k : k + 1], clouds.norms[rows]
+    )
+
+
+@parallel
+def _center_all(
+    points: Array, bounds: Array, out: Array, transposed: Array, means: Array, norms: Array
+) -> None:
+    for k in prange(len(means)):
+        start, stop = bounds[k], bounds[k + 1]
+        if start < stop:
+            _center(
+                points[start:stop], out[start:stop], transposed[k], means[k:], norms[start:stop]
+            )
+
+
+@inner
 def _center(points: Array, out: Array, transposed: Array, mean: Array, norms: Array) -> None:
     count, width = points.shape
     for j in range(0, width, LANES):
@@ -123,10 +171,11 @@ def _build(
     x: Array, y: Array, gain: float, column: Array, peaks: Array, kernel: Array, parts: int
 ) -> None:
     for part in prange(parts):
-        for i in range(part * _TILE, len(x), parts * _TILE):
-            tile = kernel[i : i + _TILE]
-            multiply(tile, x[i : i + _TILE], y, y[:0], NO_FLOOR)
-            _exponentiate(tile, gain, column, peaks[i : i + _TILE])
+        start, stop = rows_of(part, parts, len(x))
+        for first in range(start, stop, _TILE):
+            last = min(first + _TILE, stop)
+            multiply(kernel[first:last], x[first:last], y, y[:0], NO_FLOOR)
+            _exponentiate(kernel[first:last], gain, column, peaks[first:last])
 
 
 @parallel
@@ -135,7 +184,10 @@ def _build_symmetric(
 ) -> None:
     """From a cloud to itself every row peaks on the diagonal, so half of K mirrors the other."""
     for part in prange(parts):
-        for first in range(part * _TILE, len(x), parts * _TILE):
+        for first in range(0, len(x), _TILE):
+            turn = first // _TILE % (2 * parts)  # tiles get shorter, so deal them there and back
+            if min(turn, 2 * parts - 1 - turn) != np.int64(part):
+                continue
             last, start = min(first + _TILE, len(x)), first // LANES * LANES
             tile, shifts = kernel[first:last, start:], column[:, start:]
             multiply(tile, x[first:last], y[:, start:], y[:0], NO_FLOOR)
@@ -183,8 +235,8 @@ def _iterate(kernel: Array, u: Array, v: Array, sums: Array, symmetric: bool) ->
     for part in prange(len(sums)):
         clear(sums[part : part + 1])
         own = sums[part:][: 0 if symmetric else 1]
-        for i in range(part * _TILE, len(kernel), len(sums) * _TILE):
-            _iterate_tile(kernel[i : i + _TILE], u[i : i + _TILE], v, own, mass)
+        start, stop = rows_of(part, len(sums), len(kernel))
+        _iterate_tile(kernel[start:stop], u[start:stop], v, own, mass)
 
 
 @inner
@@ -231,13 +283,14 @@ def _add_gradient(
     """grad += weight · (mass · own - plan @ other + shift ÷ count)."""
     count, width = own.shape
     for part in prange(len(scratch)):
-        for i in range(part * _TILE, len(other), len(scratch) * _TILE):
-            for row in range(i, min(i + _TILE, len(other))):
-                for j in range(0, width, LANES):
-                    store(scaled, row, j, splat(other_scaling[row]) * load(other, row, j))
+        start, stop = rows_of(part, len(scratch), len(other))
+        for row in range(start, stop):
+            for j in range(0, width, LANES):
+                store(scaled, row, j, splat(other_scaling[row]) * load(other, row, j))
     for part in prange(len(scratch)):
-        for first in range(part * _TILE, count, len(scratch) * _TILE):
-            tile = scratch[part][: min(_TILE, count - first)]
+        start, stop = rows_of(part, len(scratch), count)
+        for first in range(start, stop, _TILE):
+            tile = scratch[part][: min(_TILE, stop - first)]
             multiply(tile, kernel[first : first + _TILE], scaled[: len(other)], tile[:0], NO_FLOOR)
             for i in range(first, first + len(tile)):
                 for j in range(0, width, LANES):
@@ -251,17 +304,14 @@ def _transport(
     x: _Cloud,
     y: _Cloud,
     symmetric: bool,
-    epsilon: float,
-    tolerance: float,
-    iterations: int,
+    stopping: _Stopping,
     weight: float,
     grad_x: Array,
     grad_y: Array,
-    kernel_buffer: Array,
-    scaled: Array,
-    scratch: Array,
+    room: _Room,
 ) -> tuple[float, float]:
     """OT(x, y) and the marginal error; `weight` times the gradients is added in place."""
+    (epsilon, tolerance, iterations), (kernel_buffer, scaled, scratch) = stopping, room
     n, m, parts = len(x.points), len(y.points), len(scratch)
     kernel, spread = kernel_buffer[:n, :m], x.norms.mean() + y.norms.mean()
     u, peaks, mass = np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n, np.float32)

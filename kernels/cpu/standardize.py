@@ -2,27 +2,43 @@
 
 import numpy as np
 import torch
+from numba import prange
 from torch import Tensor
 
-from ..memory import empty
+from ..memory import empty_array
 from ..reference import TINY
-from .runtime import Array, array, inner, serial
+from .runtime import Array, array, inner, parallel, serial, threads
 from .simd import LANES, load, splat, store
 
 
 def standardize(points: Tensor, floor: float) -> tuple[Tensor, Tensor]:
     """The standardised points and their columns' variances before."""
-    out, variance = empty(*points.shape), torch.empty(len(points), 1, points.shape[2])
-    for each in zip(array(points), array(out), array(variance), strict=True):
-        _standardize(*each, floor)
-    return out, variance
+    sets, count, width = points.shape
+    out, variance = empty_array(sets, count, width), empty_array(sets, 1, width)
+    threads()
+    _standardize_each(array(points), out, variance, floor)
+    return torch.from_numpy(out), torch.from_numpy(variance)
 
 
 def standardize_backward(grad: Tensor, out: Tensor, variance: Tensor, floor: float) -> Tensor:
-    result = empty(*out.shape)
-    for each in zip(array(grad), array(out), array(variance), array(result), strict=True):
-        _standardize_backward(*each, floor)
-    return result
+    result = empty_array(*out.shape)
+    threads()
+    _standardize_each_backward(array(grad), array(out), array(variance), result, floor)
+    return torch.from_numpy(result)
+
+
+@parallel
+def _standardize_each(points: Array, out: Array, variance: Array, floor: float) -> None:
+    for k in prange(len(points)):
+        _standardize(points[k], out[k], variance[k], floor)
+
+
+@parallel
+def _standardize_each_backward(
+    grad: Array, out: Array, variance: Array, result: Array, floor: float
+) -> None:
+    for k in prange(len(grad)):
+        _standardize_backward(grad[k], out[k], variance[k], result[k], floor)
 
 
 @inner

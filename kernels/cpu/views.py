@@ -12,7 +12,7 @@ from numba import prange
 from torch import Tensor
 
 from ..gather import Gather
-from ..memory import empty
+from ..memory import empty_array
 from .aggregate import GatherArrays, dropped_edges, sum_tile, table_array, view_tile
 from .matmul import NO_FLOOR, TILE, Dense, clear, multiply, relu_backward
 from .runtime import Array, array, inner, parallel, threads
@@ -60,7 +60,7 @@ def convolve(table: Tensor, gather: Gather, dense: Dense, inputs: Tensor, out: T
 
 
 def backward(
-    grad: Tensor, inputs: Tensor, gather: Gather, active: Tensor | None, sums: Tensor
+    grad: Tensor, inputs: Tensor, gather: Gather, active: Tensor | None, sums: Array
 ) -> None:
     """Fill `sums` with each thread's part of the weight's gradient, and the bias's below it."""
     count, width = len(gather.rows), inputs.shape[1]
@@ -70,13 +70,13 @@ def backward(
         array(active, ndim=2),
         GatherArrays.of(gather),
         _Changes.of(gather, len(inputs) // max(count, 1), width),
-        array(sums),
+        sums,
         _scratch(width, grad.shape[1]),
     )
 
 
 def _scratch(width: int, hidden: int) -> Array:
-    return array(empty(threads(), 6, max(TILE, width), padded(max(width, hidden)) + 16))
+    return empty_array(threads(), 6, max(TILE, width), padded(max(width, hidden)) + 16)
 
 
 @inner
