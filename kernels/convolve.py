@@ -8,6 +8,7 @@ from torch.autograd.function import once_differentiable
 
 from . import reference
 from .backend import loops
+from .compressed import update_rows
 from .gather import Gather
 from .memory import empty
 
@@ -26,6 +27,8 @@ def convolve(table: Tensor, gather: Gather, weight: Tensor, bias: Tensor, *, rel
         `(views, num_dst, hidden)`.
     """
     _check_width(table.shape[2] * (1 + gather.concat), weight)
+    if gather.compressed is not None:
+        return update_rows(gather.compressed, gather.rows, weight, bias, relu=relu)
     # The loops give no gradient for the gather's own weights, scale, shift or noise.
     learnt = torch.is_grad_enabled() and any(
         isinstance(part, Tensor) and part.requires_grad for part in gather

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from .compressed import Compressed
+
 
 class Gather(NamedTuple):
     """For each output row i, one row of a table and a weighted mean of others:
@@ -30,6 +32,8 @@ class Gather(NamedTuple):
     shift: Tensor | None = None  #: `(views, width)`, given with `scale`
     noise: Tensor | None = None  #: `(views, width)`, only with `scale`
     salt: Tensor | None = None  #: an int64 scalar below 2³², given with `noise`
+    #: The table again, for the host to read in its place, where nothing but `rows` is gathered.
+    compressed: Compressed | None = None
 
     def views(self, table: Tensor) -> int:
         """How many views this makes of a `(views or 1, num_src, width)` table."""

@@ -1,7 +1,7 @@
 """Where a step's blocks and features come from."""
 
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -39,11 +39,13 @@ class LocalFeed:
     """
 
     def __init__(self, graph: Block, table: Table, options: Options, device: torch.device) -> None:
-        self.graph, self.exact_table, self.options, self.device = graph, table, options, device
+        self.graph = graph = graph.ready_to_sample()
+        self.exact_table, self.options, self.device = table, options, device
         self.mixed = isinstance(table, MixedTable)
         self.fanouts = options.fanouts[self.mixed :]  #: of the hops that are sampled
         table = table.rounded() if options.precision == "bfloat16" else table
-        self.resident = fits(table.values.nbytes + graph.indices.nbytes, device)
+        edge_bytes = graph.indices.nbytes * (1 if graph.weights is None else 3)
+        self.resident = fits(table.values.nbytes + edge_bytes, device)
         ours = options.sampler == "fast" and ALL not in self.fanouts
         self.on_device = self.resident and ours and has_loops(device)
         self.table = table.to(device) if self.resident else table
@@ -100,5 +102,12 @@ class LocalFeed:
 
 
 def to_device(blocks: list[Block], table: Table, device: torch.device) -> tuple[list[Block], Table]:
-    moved = [Block(*upload(block[:4], device)) for block in blocks]
-    return moved, type(table)(*upload([part for part in table if part is not None], device))
+    if device.type == "cpu":
+        return blocks, table
+    return [_uploaded(block, device) for block in blocks], _uploaded(table, device)
+
+
+def _uploaded(parts: Any, device: torch.device) -> Any:
+    """A named tuple with its tensors on the device."""
+    given = {name: part for name, part in parts._asdict().items() if part is not None}
+    return parts._replace(**dict(zip(given, upload([*given.values()], device), strict=True)))

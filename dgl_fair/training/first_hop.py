@@ -13,9 +13,10 @@ from torch import Tensor
 
 from ..choices import BACKBONES
 from ..errors import InputError
+from ..kernels.compressed import Compressed
 from ..kernels.gather import Gather
 from ..kernels.pages import LARGE, allocate
-from ..model.inference import _chunks as chunks
+from ..model.inference import chunks
 from ..nn.backbones import build_network
 from ..nn.layer import Table
 from ..nn.network import Shape
@@ -28,14 +29,17 @@ _USUAL_STEPS = 200  # of a run that stops by itself
 class MixedTable(Table):
     """Rows that the first layer has mixed already, and so reads as they are."""
 
+    #: The same rows, where most of their cells are alike and the host is to read them.
+    compressed: Compressed | None = None
+
     def gather(self, block: Block, *, concat: bool = False, **weights: Any) -> Gather:
-        return Gather(block.indptr, block.indices, block.dst, concat=False)
+        return Gather(block.indptr, block.indices, block.dst, False, compressed=self.compressed)
 
     def rounded(self) -> "MixedTable":
         return MixedTable(self.values.bfloat16())
 
     def to(self, device: torch.device) -> "MixedTable":
-        return MixedTable(self.values.to(device))
+        return self if device == self.values.device else MixedTable(self.values.to(device))
 
 
 def mix_first_hop(graph: Block, table: Table, options: Options, shape: Shape) -> MixedTable:
@@ -48,7 +52,9 @@ def mix_first_hop(graph: Block, table: Table, options: Options, shape: Shape) ->
     for start, chunk in chunks(graph, torch.device("cpu")):
         rows = mixed[:, start : start + len(chunk.dst)]
         aggregate(table.values, layer.mix(chunk, table), rows)
-    return MixedTable(mixed)
+    result = MixedTable(mixed)
+    result.compressed = Compressed.of(mixed[0].numpy())
+    return result
 
 
 def without_edges(rows: Tensor, degrees: Tensor) -> Block:

@@ -17,7 +17,6 @@ from ..encoding.encoding import Encoding
 from ..encoding.fitting import Fitted, fit_robust
 from ..encoding.profile import profile
 from ..errors import InputError
-from ..graph.communities import clusters
 from ..graph.graph import Graph
 from ..graph.splits import assign_folds
 from ..model.inputs import scaled, structure
@@ -84,7 +83,7 @@ class Problem:
             if wants_exact_hop(options, shape, graph.num_nodes, len(known.train)):
                 table = mix_first_hop(edges, table, options, shape)
             feed = LocalFeed(edges, table, options, device)
-            linked = partial(clusters, graph.indptr, graph.indices)
+            linked = replace(graph, labels=known.labels).clusters
         compared = [graph.schema.groups] if options.intersect else graph.schema.attributes.values()
         return cls(
             known=known,

@@ -9,9 +9,10 @@ from ..gather import Gather
 from ..memory import empty_array
 from . import views
 from .aggregate import GatherArrays, aggregate_backward, sum_tile, table_array, view_tile
-from .matmul import NO_FLOOR, STRIP, TILE, Dense, add_sparse_product, clear, multiply, relu_backward
+from .matmul import NO_FLOOR, TILE, Dense, clear, multiply, relu_backward
 from .runtime import Array, array, inner, parallel, threads
 from .simd import padded
+from .strips import STRIP, add_sparse_product
 
 __all__ = ["aggregate", "aggregate_backward", "convolve", "update", "update_backward"]
 

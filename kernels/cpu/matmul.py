@@ -5,19 +5,15 @@ A BLAS call cannot share a parallel loop with the gather before it and the activ
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numba import types
 from torch import Tensor
 
 from .runtime import Array, array, inner, inner_for
-from .simd import LANES, load, load_whole, lowest_bit, maximum, splat, store, where_positive
+from .simd import LANES, load, maximum, splat, store, where_positive
 
 #: Rows of a tile: a multiple of the six that one pass of the inner loop covers.
 TILE = 96
 _DEPTH = 136  # a little over 128, so that a few more columns need no second pass
-#: The columns that `add_sparse_product` holds in registers: eight of them, on any processor.
-STRIP = 64 if LANES == 16 else 128
-_STRIP_ROWS = 48  # a strip of so many rows stays in the first-level cache
 NO_FLOOR = -float("inf")
 _MATRIX = types.float32[:, :]
 
@@ -79,45 +75,6 @@ def multiply(out: Array, a: Array, b: Array, start: Array, floor: float) -> None
                 store(out, i4, j, maximum(c4, low))
                 store(out, i5, j, maximum(c5, low))
         given = out
-
-
-@inner
-def add_sparse_product(out: Array, sparse: Array, dense: Array, marks: Array) -> None:
-    """`out += sparse.T @ dense`, skipping the zeros of `sparse`. After a ReLU, half of it is zero.
-
-    The width of `out` is a whole number of strips. `marks` has a uint64 for each of its rows.
-    """
-    for first in range(0, len(sparse), _STRIP_ROWS):
-        factors, rows = sparse[first : first + _STRIP_ROWS], dense[first : first + _STRIP_ROWS]
-        for k in range(len(marks)):
-            marks[k] = 0
-        for i in range(len(factors)):
-            for k in range(len(marks)):
-                marks[k] |= np.uint64(factors[i, k] != 0) << np.uint64(i)
-        for j in range(0, out.shape[1], STRIP):
-            for k in range(len(out)):
-                _add_marked_rows(out, k, j, factors, rows, marks[k])
-
-
-@inner
-def _add_marked_rows(out: Array, k: int, j: int, factors: Array, rows: Array, marks: Any) -> None:
-    a, b = load_whole(out, k, j), load_whole(out, k, j + LANES)
-    c = d = splat(0)
-    if STRIP > 2 * LANES:
-        c, d = load_whole(out, k, j + 2 * LANES), load_whole(out, k, j + 3 * LANES)
-    while marks:
-        i = lowest_bit(marks)
-        marks &= marks - np.uint64(1)
-        factor = splat(factors[i, np.uint64(k)])
-        a, b = a + factor * load_whole(rows, i, j), b + factor * load_whole(rows, i, j + LANES)
-        if STRIP > 2 * LANES:
-            c = c + factor * load_whole(rows, i, j + 2 * LANES)
-            d = d + factor * load_whole(rows, i, j + 3 * LANES)
-    store(out, k, j, a)
-    store(out, k, j + LANES, b)
-    if STRIP > 2 * LANES:
-        store(out, k, j + 2 * LANES, c)
-        store(out, k, j + 3 * LANES, d)
 
 
 @inner

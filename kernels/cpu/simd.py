@@ -46,7 +46,7 @@ def _call(builder: Any, name: str, result: Any, *args: Any, **flags: Any) -> Any
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args, **flags)
 
 
-def _repeat(builder: Any, scalar: Any, count: int = LANES) -> Any:
+def repeated(builder: Any, scalar: Any, count: int = LANES) -> Any:
     first = builder.insert_element(ir.VectorType(scalar.type, count)(None), scalar, _INT(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT, count)(None))
 
@@ -61,7 +61,7 @@ def _joined(builder: Any, pieces: list[Any]) -> Any:
     return builder.shuffle_vector(low, high, ir.VectorType(_INT, len(lanes))(lanes))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def element_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """Point at `array[index]`, the first arguments, and count what is left of its row."""
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, args[0])
@@ -80,7 +80,7 @@ def _registers(builder: Any, pointer: Any, left: Any) -> Iterator[tuple[Any, Any
     for start in range(0, LANES, _REGISTER):
         lanes = _PART(list(range(start, start + _REGISTER)))
         mask = builder.icmp_signed(
-            "<", lanes, _repeat(builder, builder.trunc(left, _INT), _REGISTER)
+            "<", lanes, repeated(builder, builder.trunc(left, _INT), _REGISTER)
         )
         used = builder.icmp_signed(">", left, left.type(start))
         # A masked load still fetches its cache line, so an unused one points at the first.
@@ -102,7 +102,7 @@ def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
     )
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer, left = _address(context, builder, signature, args)
+        pointer, left = element_address(context, builder, signature, args)
         result = cgutils.alloca_once(builder, kind)
         with builder.if_else(builder.icmp_signed(">=", left, left.type(LANES))) as (whole, part):
             with whole:
@@ -124,23 +124,12 @@ def load(typing: Any, array: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
-def load_whole(typing: Any, array: Any, row: Any, column: Any) -> Any:
-    """`load` of float32, where the vector is known to lie within the row."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer, _ = _address(context, builder, signature, args)
-        return builder.load(builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
-
-    return vector(array, row, column), emit
-
-
-@intrinsic
 def store(typing: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
     """`array[row, column : column + LANES] = value`, stopping at the end of the row."""
     name = f"llvm.masked.store.v{_REGISTER}f32.p0"
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer, left = _address(context, builder, signature, args)
+        pointer, left = element_address(context, builder, signature, args)
         with builder.if_else(builder.icmp_signed(">=", left, left.type(LANES))) as (whole, part):
             with whole:
                 builder.store(args[3], builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
@@ -158,7 +147,7 @@ def prefetch(typing: Any, array: Any, row: Any, column: Any) -> Any:
     """Start loading the cache line of `array[row, column]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer, _ = _address(context, builder, signature, args)
+        pointer, _ = element_address(context, builder, signature, args)
         pointer = builder.bitcast(pointer, cgutils.voidptr_t)
         read, second_level, data = _INT(0), _INT(2), _INT(1)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, second_level, data)
@@ -171,7 +160,7 @@ def splat(typing: Any, value: Any) -> Any:
     """A number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _repeat(builder, context.cast(builder, args[0], value, types.float32))
+        return repeated(builder, context.cast(builder, args[0], value, types.float32))
 
     return vector(value), emit
 
@@ -254,13 +243,3 @@ def dot(a: Array, i: int, b: Array, k: int) -> float:
     for j in range(0, a.shape[1], LANES):
         sums = sums + load(a, i, j) * load(b, k, j)
     return total(sums)
-
-
-@intrinsic
-def lowest_bit(typing: Any, bits: Any) -> Any:
-    """The place of the lowest bit that is set in a uint64, which must not be zero."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.true_bit)
-
-    return types.uint64(types.uint64), emit
