@@ -30,6 +30,12 @@ def forecast(budget: Budget, measured: GroupRates | None) -> dict[str, Any]:
     return result | {"sentence": _sentence(budget, result, held_out=measured is not None)}
 
 
+def measured_gap(budget: Budget, measured: GroupRates) -> float | None:
+    """The widest gap within any family, if one has two sets that are large enough."""
+    gaps = [widest_gap(family.rates) for family in _by_family(budget, measured)]
+    return max((gap for gap in gaps if not math.isnan(gap)), default=None)
+
+
 def _by_family(budget: Budget, measured: GroupRates) -> list[GroupRates]:
     """The rates of each family's sets. A set with too few nodes has none."""
     families = []

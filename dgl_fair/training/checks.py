@@ -10,10 +10,11 @@ from torch import Tensor
 from ..decision.calibration import calibrate, log_softmax
 from ..decision.decision import Decision
 from ..decision.erasure import Eraser, fit_eraser
-from ..decision.forecast import forecast
+from ..decision.forecast import forecast, measured_gap
 from ..decision.landing import Aim, Sample, land
 from ..decision.operating_point import at_rate, threshold_offset
-from ..decision.uncertainty import GroupRates, group_rates
+from ..decision.ranking import area_under_roc
+from ..decision.uncertainty import GroupRates, criterion_rates, group_rates
 from ..nn.network import Network
 from ..objectives.budget import apply
 from ..objectives.criteria import Rates
@@ -35,10 +36,13 @@ class Result(NamedTuple):
     loss: float  #: class-balanced cross-entropy
     one_class: bool
     excess: float  #: how far the held-out gap is from its aim
+    auroc: float | None = None  #: of the validation nodes, like `gap`
+    gap: float | None = None  #: by the criterion
     #: `(sets, conditions)`: where the budget is worth steering for, by what has been seen so far.
     steered: Tensor | None = None
     # Only a final check gives the rest.
-    logits: Tensor | None = None  #: of a uniform sample of the nodes
+    nodes: Tensor | None = None  #: a uniform sample
+    logits: Tensor | None = None  #: of those nodes
     forecast: dict[str, Any] | None = None
     eraser: Eraser | None = None
 
@@ -97,12 +101,12 @@ class Check:
         excess = 0.0
         if steered is not None:
             decision, excess, steered = self._land(decision, centered, judged, steered)
-        loss, one_class = self._validate(decision, judged)
+        loss, one_class, auroc, gap = self._validate(decision, judged)
 
         # The members' mean is less spread out than any one of them, so it has its own quantile.
         decision = at_rate(decision, self._take(centered, "uniform"), options.positive_rate)
         uncentered = decision._replace(bias=decision.bias - mean @ decision.weight)
-        result = Result(uncentered, loss, one_class, excess, steered)
+        result = Result(uncentered, loss, one_class, excess, auroc, gap, steered)
         return self._completed(result, decision, centered, mean) if self.final else result
 
     def _completed(
@@ -110,7 +114,10 @@ class Check:
     ) -> Result:
         """With what only a saved model needs."""
         known = self.problem.known
-        result = result._replace(logits=decision.logits(self._take(centered, "uniform")))
+        result = result._replace(
+            nodes=self._take(torch.from_numpy(self.nodes), "uniform"),
+            logits=decision.logits(self._take(centered, "uniform")),
+        )
         if known.schema.sensitive:
             measured = self._measure(decision, centered) if known.holds_out else None
             result = result._replace(forecast=forecast(self.problem.budget, measured))
@@ -139,14 +146,33 @@ class Check:
             slope, intercepts = calibrate(logits, labels, base_rates)
         return Decision(slope * weight, slope * bias + torch.from_numpy(intercepts).float(), offset)
 
-    def _validate(self, decision: Decision, judged: Tensor) -> tuple[float, bool]:
-        """The class-balanced cross-entropy, and whether everyone gets the same answer."""
+    def _validate(
+        self, decision: Decision, judged: Tensor
+    ) -> tuple[float, bool, float | None, float | None]:
+        """The class-balanced cross-entropy, whether all get one answer, the AUROC and the gap."""
         logits, labels = self._labelled(decision, judged)
         logs = log_softmax(logits - np.log(self.problem.known.base_rates)[:, None])
         counts = np.bincount(labels)
         loss = -(logs[labels, np.arange(len(labels))] / counts[labels]).sum()
         chosen = (logits + decision.offset.numpy()[:, None]).argmax(0)
-        return float(loss / np.count_nonzero(counts)), bool((chosen == chosen[0]).all())
+        loss, one_class = float(loss / np.count_nonzero(counts)), bool((chosen == chosen[0]).all())
+        return loss, one_class, area_under_roc(logs, labels), self._gap(labels, chosen)
+
+    def _gap(self, labels: Array, chosen: Array) -> float | None:
+        """The widest gap that the budget would count among the validation nodes."""
+        known, budget = self.problem.known, self.problem.budget
+        if not known.schema.sensitive:
+            return None
+        measured = criterion_rates(
+            budget.criterion,
+            labels=labels,
+            predictions=chosen,
+            groups=known.groups[self.nodes[self.places["labelled"]]],
+            clusters=None,
+            num_classes=self.problem.shape.classes,
+            num_groups=known.num_groups,
+        )
+        return measured_gap(budget, measured)
 
     def _choices(self, decision: Decision, centered: Tensor) -> Tensor:
         """`Members.expected_choices` for the held-out nodes."""

@@ -35,6 +35,8 @@ class Progress:
     seconds: float = 0.0
     validation_seconds: float = 0.0
     validation_loss: float | None = None
+    #: The AUROC and the gap at the latest check, which may have been in an earlier epoch.
+    latest: tuple[float | None, float | None] | None = None
 
 
 class Training:
@@ -79,6 +81,9 @@ class Training:
         if checks:
             progress.validation_loss = self._validate()
             progress.validation_seconds += time.perf_counter() - checking
+        elif self.check and progress.latest is None and progress.step % self.epoch_steps == 0:
+            early = self.check(self.stepper.average, self._steered())  # only to fill the row
+            progress.latest = early.auroc, early.gap
         return self._end_epoch() if progress.step % self.epoch_steps == 0 or self.finished else None
 
     def result(self, *, best: bool) -> tuple[Network, Result]:
@@ -101,6 +106,7 @@ class Training:
         """Offer the model by its loss, with the task's part measured on held-out labels."""
         assert self.check is not None
         stepper, result = self.stepper, self.check(self.stepper.average, self._steered())
+        self.progress.latest = result.auroc, result.gap
         if stepper.multiplier is not None and result.steered is not None:
             stepper.multiplier.steer(result.steered)
         selects = self.sums.new_tensor([False, *(term.selects for term in stepper.terms.values())])
@@ -117,6 +123,7 @@ class Training:
         done, names = self.progress, self.stepper.term_names
         steps = (done.step - 1) % self.epoch_steps + 1
         means = self.this_epoch / steps
+        auroc, gap = done.latest or (None, None)
         row = {
             "epoch": len(done.history) + 1,
             "steps": steps,
@@ -125,9 +132,11 @@ class Training:
             **{f"{name}_loss": mean for name, mean in zip(names, means.tolist(), strict=True)},
             "validation_loss": done.validation_loss,
             "validation_seconds": done.validation_seconds,
+            "validation_auroc": auroc,
+            "validation_gap": gap,
         }
         done.history.append(row)
-        self.progress = Progress(done.step, done.history)
+        self.progress = Progress(done.step, done.history, latest=done.latest)
         self.this_epoch.zero_()
         return row
 

@@ -25,6 +25,7 @@ from ..nn.network import Shape
 from ..objectives.budget import Budget
 from ..objectives.criteria import Rates
 from ..options import Options
+from ..sampling.block import Block
 from .feeds import Feed, LocalFeed
 from .first_hop import mix_first_hop, wants_exact_hop
 from .members import Members, node_folds
@@ -46,6 +47,7 @@ class Problem:
     shape: Shape
     device: torch.device
     feed: Feed
+    whole: tuple[Block, Table] | None  #: the edges and each node's inputs, unless servers hold them
     propensity: Propensity | None
     profile: dict[str, Any]  #: summaries of the graph, to save with the model
 
@@ -73,10 +75,11 @@ class Problem:
         folds = node_folds(known, folds, options.seed)
         members, propensity = Members(known.num_members, options.hidden, device), None
         if isinstance(graph, RemoteGraph):
-            feed = _remote_feed(graph, encoding, options, device)
+            feed, whole = _remote_feed(graph, encoding, options, device), None
             linked = partial(getattr, graph, "clusters")
         else:
             edges = structure(graph)
+            whole = edges, table
             if options.has_budget:
                 links = edges if options.backbone != "mlp" else None
                 propensity = fit_propensity(known, folds, members, links, table)
@@ -95,6 +98,7 @@ class Problem:
             shape=shape,
             device=device,
             feed=feed,
+            whole=whole,
             propensity=propensity,
             profile=summary | {"sha256": graph.digest, "split_sha256": known.digest},
         )

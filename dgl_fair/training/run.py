@@ -12,6 +12,7 @@ from ..encoding.profile import histogram
 from ..errors import InputError
 from ..files import PathLike
 from ..graph.graph import Graph
+from ..model.baseline import borderline
 from ..model.migration import options_to_resume
 from ..model.model import Model
 from ..options import Options
@@ -89,8 +90,13 @@ class Fit:
         problem, options = self.training.problem, self.training.options
         with memory_advice():
             network, result = self.training.result(best=best)
+        assert result.nodes is not None
         assert result.logits is not None
         profile = problem.profile | {"scores": histogram(result.logits.softmax(1)[:, -1].numpy())}
+        if problem.whole is not None:
+            profile["borderline"] = borderline(
+                *problem.whole, result.nodes, result.logits, result.decision
+            )
         return Model(
             options,
             problem.known.schema,
