@@ -5,9 +5,9 @@ import triton.language as tl
 from torch import Tensor
 
 from ..gather import Gather
-from .runtime import Value, dense, load_tile, span, tile
+from .runtime import Value, dense, load_tile, span
 
-ROWS = 32
+ROWS, COLUMNS = 32, 64  # of a tile
 
 
 def pointers(gather: Gather) -> list[Tensor | None]:
@@ -20,8 +20,7 @@ def pointers(gather: Gather) -> list[Tensor | None]:
 
 def aggregate_backward(grad: Tensor, gather: Gather, grad_table: Tensor) -> None:
     (views, count, _), (tables, sources, width) = grad.shape, grad_table.shape
-    columns = tile(width, 128)
-    _scatter[triton.cdiv(count, ROWS), triton.cdiv(width, columns), views](
+    _scatter[triton.cdiv(count, ROWS), triton.cdiv(width, COLUMNS), views](
         grad,
         grad_table.zero_(),
         *pointers(gather),
@@ -31,7 +30,8 @@ def aggregate_backward(grad: Tensor, gather: Gather, grad_table: Tensor) -> None
         sources * width * (tables > 1),
         CONCAT=gather.concat,
         ROWS=ROWS,
-        COLUMNS=columns,
+        COLUMNS=COLUMNS,
+        num_warps=8,
     )
 
 
@@ -114,7 +114,7 @@ def _add_rows(out: Value, rows: Value, j: Value, width: Value, values: Value) ->
     tl.atomic_add(out + rows.to(tl.int64)[:, None] * width + j[None, :], values, wanted, "relaxed")
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["count", "edges"])
 def _scatter(
     grad: Value,
     out: Value,

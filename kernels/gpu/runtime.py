@@ -6,6 +6,7 @@ row number becomes int64 before it is multiplied, so that tables may pass 2³¹ 
 
 from typing import TYPE_CHECKING, Any
 
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     Value = Any
 else:
     Value = tl.tensor
+
+#: Three passes on tensor cores keep float32's precision. AMD's compiler has no such mode.
+_PRECISION = tl.constexpr("ieee" if torch.version.hip else "tf32x3")
 
 
 def tile(size: int, most: int) -> int:
@@ -49,5 +53,5 @@ def store_tile(
 
 @triton.jit
 def product(a: Value, b: Value) -> Value:
-    """On tensor cores, in three passes that together keep float32's precision."""
-    return tl.dot(a, b, input_precision="tf32x3")
+    """The matrix product, to float32's precision."""
+    return tl.dot(a, b, input_precision=_PRECISION)

@@ -1,7 +1,15 @@
-"""Compile, for the architecture given, whatever the Triton twins launch. Nothing is run."""
+"""Compile whatever the Triton twins launch, and print what each needs of a card. Nothing is run.
+
+Each argument is a target, such as 90 or gfx942. It gets the launches of default and NIFTY steps,
+and with a + after it those of every backbone, and of odd shapes.
+"""
 
 import itertools
+import json
+import re
+import subprocess
 import sys
+import tempfile
 
 import torch
 import triton
@@ -18,48 +26,84 @@ from dgl_fair.objectives import sinkhorn_divergence
 from dgl_fair.options import Options
 from dgl_fair.training.run import Fit
 
-ARCHITECTURE = int(sys.argv[1])
-SHARED_BYTES = {80: 163 * 1024, 90: 227 * 1024}[ARCHITECTURE]
-compiled = {}
-
 
 class Driver:
+    """Stands in for a card's driver, and keeps what is compiled for it."""
+
+    def __init__(self, target):
+        self.target, self.compiled = target, {}
+
     def get_current_target(self):
-        return GPUTarget("cuda", ARCHITECTURE, 32)
+        amd = self.target.startswith("gfx")
+        return GPUTarget("hip", self.target, 64) if amd else GPUTarget("cuda", int(self.target), 32)
 
     def get_current_device(self):
-        return 0
+        return self.target
 
     def get_current_stream(self, device):
         return 0
 
 
-def build(kernel, grid):
+def compile_only(kernel, grid):
     def launch(*arguments, **options):
         binary = kernel.run(*arguments, grid=grid, warmup=True, **options)
-        assert binary.asm["cubin"]
-        assert binary.metadata.shared <= SHARED_BYTES, kernel
-        compiled[binary.hash] = f"{kernel.fn.__module__.split('.')[-1]}.{kernel.fn.__name__}"
+        name = f"{kernel.fn.__module__.split('.')[-1]}.{kernel.fn.__name__}"
+        triton.runtime.driver.active.compiled[binary.hash] = name, binary
 
     return launch
 
 
-triton.runtime.driver.set_active(Driver())
-torch.empty_like = torch.zeros_like  # indices that no kernel has filled must still be valid
-JITFunction.__getitem__ = build
-graph = dgl_fair.generate_graph(200, features=5)
-with host_loops("gpu"):
+def needs(binary):
+    """A thread's registers and bytes of stack, to which it spills, and the shared memory."""
+    if "amdgcn" in binary.asm:
+        usage, patterns = binary.asm["amdgcn"], (r"\.vgpr_count:", r"\.private_segment_fixed_size:")
+    else:
+        with tempfile.NamedTemporaryFile() as cubin:
+            cubin.write(binary.asm["cubin"])
+            cubin.flush()
+            command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", cubin.name]
+            usage, patterns = subprocess.check_output(command, text=True), ("REG:", "STACK:")
+    registers, stack = (int(re.search(pattern + r"\s*(\d+)", usage)[1]) for pattern in patterns)
+    return {"registers": registers, "stack": stack, "shared": binary.metadata.shared}
+
+
+def prepared_steps(settings):
+    graph = dgl_fair.generate_graph(400, features=16)
+    for given in settings:
+        options = Options.resolve(device="cpu", batch_size=256, **given)
+        yield Fit(graph, options, ProcessGroup()).training.stepper
+
+
+def launch_odd_shapes():
+    """Triton compiles anew for a size that is 1, and for one that is no multiple of 16."""
     CHECKS["views"](torch.device("cpu"))
-    # Every size of tile. Triton makes a constant of any argument that is 1.
     sinkhorn_divergence(torch.ones(1, 1), torch.ones(1, 1), epsilon=1, iterations=1)
-    for width, hidden in [(1, 1), *itertools.product((15, 31, 63), (15, 31, 63, 127))]:
+    for width, hidden in [(1, 1), (63, 127), (64, 127), (64, 128)]:
         table, weight = torch.ones(1, 9, width), torch.ones(2 * width, hidden, requires_grad=True)
         gather = random_gather(9, min(width, 9), width, 1, True)
         convolve(table, gather, weight, weight[0], relu=True).sum().backward()
         update(table, weight[:width], weight[0], relu=True).sum().backward()
-    # Every set of optional arguments that training passes.
-    settings = [{"backbone": name} for name in BACKBONES] + [{"precision": "bfloat16"}]
-    for given, stability in itertools.product(settings, (0, 0.5)):
-        options = Options.resolve(hidden=9, fanout=3, stability=stability, device="cpu", **given)
-        Fit(graph, options, ProcessGroup()).training.stepper(0)
-print(len(compiled), *sorted(set(compiled.values())))
+
+
+if sys.argv[1].startswith("gfx"):
+    torch.version.hip = "7.0"
+USUAL = [{}, {"stability": 0.5}]
+networks = [{"backbone": name} for name in BACKBONES] + [{"precision": "bfloat16"}]
+usual = list(prepared_steps(USUAL))
+torch.empty_like = torch.zeros_like  # indices that no kernel has filled must still be valid
+JITFunction.__getitem__ = compile_only
+found = {}
+for argument in sys.argv[1:]:
+    triton.runtime.driver.set_active(driver := Driver(argument.rstrip("+")))
+    every = argument.endswith("+")
+    others = prepared_steps(one | other for one, other in itertools.product(networks, USUAL))
+    for stepper in [*usual, *(others if every else ())]:
+        with host_loops("gpu"):
+            stepper(0)
+    if every:
+        with host_loops("gpu"):
+            launch_odd_shapes()
+    found[driver.target] = [
+        {"kernel": name} | needs(binary) for name, binary in driver.compiled.values()
+    ]
+print(json.dumps(found))
