@@ -1,33 +1,47 @@
 """Which inner loops a tensor runs on."""
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
-from importlib.util import find_spec
+from functools import cache, partial
 from types import ModuleType
+from typing import Any
 
 import torch
+from torch import Tensor
+
+from . import cards
 
 #: The folder of loops for each kind of device.
-_FOLDERS = {"cpu": "cpu"} | ({"cuda": "gpu"} if find_spec("triton") else {})
+_FOLDERS = {"cpu": "cpu", "cuda": "gpu"}
 
 
-def loops(op: str, tensor: torch.Tensor) -> ModuleType | None:
+def loops(op: str, tensor: Tensor) -> Any:
     """The compiled loops of an op for this tensor, or `None` where the reference must do."""
     if tensor.dtype != torch.float32 or not has_loops(tensor.device):
         return None
     return index_loops(op, tensor)
 
 
-def index_loops(op: str, tensor: torch.Tensor) -> ModuleType:
-    """The loops of an op on indices, which has no reference to fall back on."""
-    return _module(_FOLDERS[tensor.device.type], op)
+def index_loops(op: str, tensor: Tensor) -> Any:
+    """The loops of an op on indices. Where the tensor's device has none, the host's stand in."""
+    device = tensor.device
+    if device.type == "cpu":
+        return _module(_FOLDERS["cpu"], op)
+    if has_loops(device):
+        return _Wrapped(_module(_FOLDERS["cuda"], op), partial(_on_card, device))
+    return _Wrapped(_module("cpu", op), partial(_through_host, device))
 
 
 def has_loops(device: torch.device) -> bool:
-    """Whether there are compiled loops for this kind of device."""
-    return device.type in _FOLDERS
+    """Whether this device has compiled loops. A card's must first pass their check."""
+    if device.type != "cuda":
+        return device.type in _FOLDERS
+    card = torch.cuda.current_device() if device.index is None else device.index
+    if cards.fault(card):
+        cards.report_fault(card, "plain torch on the card")
+        return False
+    return True
 
 
 @contextmanager
@@ -43,3 +57,26 @@ def host_loops(folder: str) -> Iterator[None]:
 @cache
 def _module(folder: str, op: str) -> ModuleType:
     return importlib.import_module(f"{__package__}.{folder}.{op}")
+
+
+class _Wrapped:
+    """A module of loops, each of which is called as `call(loop, *arguments)`."""
+
+    def __init__(self, module: ModuleType, call: Callable[..., Any]) -> None:
+        self._module, self._call = module, call
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return partial(self._call, getattr(self._module, name))
+
+
+def _on_card(device: torch.device, loop: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+    """Triton launches on the current card, wherever the arguments are."""
+    with torch.cuda.device(device):
+        return loop(*arguments, **named)
+
+
+def _through_host(device: torch.device, loop: Callable[..., Any], *arguments: Any) -> Any:
+    results = loop(*(part.cpu() if isinstance(part, Tensor) else part for part in arguments))
+    if isinstance(results, Tensor):
+        return results.to(device)
+    return tuple(part if part is None else part.to(device) for part in results)

@@ -53,16 +53,22 @@ def bench(out: Path | None, overwrite: bool, steps: int, baseline: bool, **flags
 @click.command()
 def doctor() -> None:
     """Show versions and devices, and check each kernel against its reference."""
-    from ..benchmark.machine import devices, stamp
-    from ..kernels.checks import CHECKS, TOLERANCE
+    import torch
+
+    from ..benchmark.machine import stamp
+    from ..kernels.cards import examine
+    from ..kernels.checks import TOLERANCE
+    from ..kernels.trial import try_kernels
 
     announce_compiling()
     for name, value in stamp().items():
         show(f"{name:16} {value}")
-    errors = []
-    for device in devices():
-        for name, check in CHECKS.items():
-            errors.append(check(device))
-            verdict = "ok" if errors[-1] < TOLERANCE else "FAILED"
-            show(f"{device.type:4} {name:12} {verdict}: off by {errors[-1]:.0e}")
-    sys.exit(0 if all(error < TOLERANCE for error in errors) else 1)
+    verdicts = {"cpu": try_kernels(torch.device("cpu"))}
+    verdicts |= {f"cuda:{card}": examine(card) for card in range(torch.cuda.device_count())}
+    for device, verdict in verdicts.items():
+        for name, error in verdict.errors.items():
+            outcome = "ok" if error < TOLERANCE else "FAILED"
+            show(f"{device:4} {name:12} {outcome}: off by {error:.0e}")
+        if not verdict.errors:
+            show(f"{device:4} FAILED: {verdict.fault}")
+    sys.exit(1 if any(verdict.fault for verdict in verdicts.values()) else 0)
