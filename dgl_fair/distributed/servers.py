@@ -1,5 +1,6 @@
 """What a trainer holds of a graph while DGL's servers hold the rest."""
 
+import atexit
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +16,12 @@ from ..encoding.encoding import Encoding
 from ..errors import InputError
 from ..files import PathLike
 from ..graph.schema import Schema
-from ..records import read_record
+from ..records import Record, read_record
+from .deadlines import deadline
 from .partitions import ABOUT, FORMAT_VERSION, GRAPH_NAME, NOT_A_TARGET
+
+#: Whom a trainer waits for, in errors.
+SERVERS = "DGL's servers"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,8 +68,21 @@ def connect(folder: PathLike, ip_config: PathLike) -> RemoteGraph:
     }
     for name, value in defaults.items():
         os.environ.setdefault(f"DGL_{name}", str(value))
-    dgl.distributed.initialize(str(ip_config))
-    served = dgl.distributed.DistGraph(GRAPH_NAME, part_config=config)
+    if os.environ.get("DGL_ROLE") == "server":
+        dgl.distributed.initialize(str(ip_config))  # which ends the process when the trainers end
+    with deadline(SERVERS, starting=True):
+        dgl.distributed.initialize(str(ip_config))
+        atexit.register(_disconnect, dgl)
+        return _fetch_people(dgl.distributed.DistGraph(GRAPH_NAME, part_config=config), about)
+
+
+def _disconnect(dgl: Any) -> None:
+    """What DGL would do at exit, where it waits for every trainer without a limit."""
+    with deadline(SERVERS):
+        dgl.distributed.exit_client()
+
+
+def _fetch_people(served: Any, about: Record) -> RemoteGraph:
     count = served.num_nodes()
     labels, groups, roles, degrees = (
         served.ndata[key][torch.arange(count)].int().numpy() for key in ("y", "s", "role", "degree")

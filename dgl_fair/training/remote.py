@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ..distributed.servers import RemoteGraph
+from ..distributed.deadlines import deadline
+from ..distributed.servers import SERVERS, RemoteGraph
 from ..encoding.encoding import Encoding
 from ..errors import InputError
 from ..model.inference import infer
@@ -42,9 +43,10 @@ class RemoteFeed:
             yield from infer(network, *self._fetch(seeds, torch.tensor(0)))
 
     def _fetch(self, seeds: Tensor, key: Tensor) -> tuple[list[Block], Table]:
-        first, *others = self._sample(seeds, key)
-        first, rows = compacted(first)
-        values = self.graph.served.ndata["x"][rows.long()]
+        with deadline(SERVERS):
+            first, *others = self._sample(seeds, key)
+            first, rows = compacted(first)
+            values = self.graph.served.ndata["x"][rows.long()]
         if self.encoding.sensitive_width:
             groups = self.encoding.indicators(self.graph.groups[rows.numpy()])
             values = torch.cat([values, torch.from_numpy(groups)], dim=1)

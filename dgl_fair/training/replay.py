@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 
 from ..choices import BACKBONES
+from ..distributed.ranks import ProcessGroup
 from ..errors import InputError
+from ..kernels.backend import has_loops
 from ..options import Options
 from ..sampling.loader import upload
 from .problem import Problem
@@ -19,6 +21,8 @@ def check_replayable(problem: Problem, options: Options) -> None:
     steered = options.has_penalty or options.has_budget
     obstacles = {
         "a GPU": problem.device.type != "cuda",
+        "a GPU for each rank": ProcessGroup.current().averages_on_host,
+        "a GPU on which the kernels work": not has_loops(problem.device),
         "the fast sampler, a finite fanout and a graph that fits": not problem.feed.on_device,
         "a penalty other than wasserstein": options.has_penalty
         and options.penalty == "wasserstein",
@@ -46,13 +50,13 @@ class Replay:
         torch._foreach_copy_(self.buffers, moved)
         self.calls += 1
         if self.calls <= _WARM_UP:  # torch asks that this happen on a side stream
-            self.stream.wait_stream(torch.cuda.current_stream())
+            self.stream.wait_stream(torch.cuda.current_stream(self.device))
             with torch.cuda.stream(self.stream):
                 self.result = step(self.buffers)
-            torch.cuda.current_stream().wait_stream(self.stream)
+            torch.cuda.current_stream(self.device).wait_stream(self.stream)
             return self.result.clone()
         if self.calls == _WARM_UP + 1:
-            with torch.cuda.graph(self.graph):
+            with torch.cuda.graph(self.graph, stream=self.stream):
                 self.result = step(self.buffers)
         self.graph.replay()
         return self.result.clone()
