@@ -6,9 +6,10 @@ import numpy as np
 from scipy.stats import rankdata
 
 from ..graph.graph import Graph
+from ..graph.links import Links
 from ..graph.schema import FEWEST_PEOPLE, Schema
 from .figures import brief_figures
-from .metrics import Array, Outcomes
+from .metrics import Array, Outcomes, quantile
 
 #: An input that alone ranks the label or the group this well gives it away.
 GIVES_AWAY = 0.98
@@ -17,9 +18,14 @@ _FEWEST_OF_A_VALUE = 10  # nodes; with fewer, chance alone makes some input look
 
 
 def homophily(graph: Graph) -> dict[str, float]:
-    """The share of edges within a group, and the share that linking at random would give."""
+    """The share of edges within a group, and the share that linking at random would give.
+
+    A link to a shared thing counts as an edge to one of the others who share it.
+    """
     edges = np.arange(0, len(graph.indices), 1 + len(graph.indices) // _MOST_EDGES)
-    ends = graph.indices[edges], graph.indptr.searchsorted(edges, "right") - 1
+    pairs = [(graph.indices[edges], graph.indptr.searchsorted(edges, "right") - 1)]
+    pairs += [_sharing_pairs(links) for links in graph.links if links.things is not None]
+    ends = [np.concatenate(end) for end in zip(*pairs, strict=True)]
     known = (graph.groups[ends[0]] >= 0) & (graph.groups[ends[1]] >= 0)
     sources, targets = (graph.groups[end[known]] for end in ends)
     if np.count_nonzero(np.bincount(ends[1][known])) < FEWEST_PEOPLE:
@@ -28,13 +34,28 @@ def homophily(graph: Graph) -> dict[str, float]:
     return {"observed": (sources == targets).mean(), "by_chance": sent @ got / len(sources) ** 2}
 
 
+def _sharing_pairs(links: Links) -> tuple[Array, Array]:
+    """For each link to a thing that is shared, another of its members at random, and the person."""
+    members = links.members
+    places = np.arange(0, members.nnz, 1 + members.nnz // _MOST_EDGES)
+    things = members.indptr.searchsorted(places, "right") - 1
+    shared = links.sizes[things] > 1
+    places, starts, sizes = (
+        places[shared],
+        members.indptr[things[shared]],
+        links.sizes[things[shared]],
+    )
+    others = starts + (places - starts + np.random.default_rng(0).integers(1, sizes)) % sizes
+    return members.indices[others], members.indices[places]
+
+
 def by_degree(degrees: Array, outcomes: Outcomes) -> list[dict[str, Any]]:
     """The main figures for each quarter of the nodes by degree.
 
     The first starts at 0 and the last has no `highest`, since the extremes are single people's.
     """
     cuts: list[int] = []
-    for cut in np.quantile(degrees, [0.25, 0.5, 0.75]).astype(int):
+    for cut in quantile(degrees, [0.25, 0.5, 0.75], outcomes.sample_weights).astype(int):
         inside = (degrees > (cuts[-1] if cuts else -1)) & (degrees <= cut)
         if min(inside.sum(), (degrees > cut).sum()) >= FEWEST_PEOPLE:
             cuts.append(cut)

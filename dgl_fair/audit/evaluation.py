@@ -15,7 +15,7 @@ from . import leakage
 from .certificates import CERTIFIABLE, certify
 from .drift import drift, trained_on
 from .metrics import Array
-from .privacy import each_once
+from .privacy import each_once, with_weight
 from .references import reference_answers
 from .report import Report
 from .scores import Answers, measure
@@ -28,7 +28,7 @@ _MOST_PROBED = 10_000  # nodes
 def evaluate(model: Model, graph: Graph, *, thorough: bool, training: Graph | None) -> Report:
     """The report on a model at a graph's targets. See `FairNodeClassifier.evaluate`."""
     _check_sensitive(graph.schema, model.schema)
-    graph = each_once(graph).aligned(replace(model.schema, groups=graph.schema.groups))
+    graph = with_weight(each_once(graph)).aligned(replace(model.schema, groups=graph.schema.groups))
     given, rows, columns = model.surroundings(graph), graph.target_rows, model.encoding.columns
     sample = np.random.default_rng(model.options.seed).permutation(len(rows))[:_MOST_PROBED]
     logits, layers = _logits_and_layers(model, given, sample)
@@ -64,8 +64,8 @@ def evaluate(model: Model, graph: Graph, *, thorough: bool, training: Graph | No
     content["leakage_auroc"], content["leakage_accuracy"] = leakage.probe(
         layers["embedding"], groups
     )
-    content["unfairness"] = unfairness(model, given, predictions)
-    content["instability"] = instability(model, given, predictions, model.options.seed)
+    content["unfairness"] = unfairness(model, given, predictions, graph.target_weights)
+    content["instability"] = instability(model, given, predictions, graph.target_weights)
     if thorough:
         content["layers"] = [_layer(name, points, groups) for name, points in layers.items()]
         if model.options.backbone in CERTIFIABLE:

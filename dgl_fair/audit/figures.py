@@ -57,13 +57,13 @@ def group_figures(privacy: Privacy, names: list[str]) -> dict[str, dict[str, Any
         if (members.labels >= 0).sum() < (1 - _MOST_HIDDEN) * labelled:
             figures |= dict.fromkeys(_NEED_ALL_LABELS, Figure(np.nan, (np.nan, np.nan)))
             members = members._replace(labels=np.full_like(members.labels, -1))
-        chosen = np.bincount(members.predictions, minlength=shown.num_classes)
+        chosen = np.bincount(members.predictions, members.weights, shown.num_classes)
         ratios = rates[group, highest > 0] / highest[highest > 0]
         rows[name] = as_keys(figures) | {
             "nodes": size,
             "known": group < shown.num_groups - 1,
             "selection_ratio": ratios.min() if len(ratios) else None,
-            "class_rates": chosen / size if size >= FEWEST_PEOPLE else [None] * len(chosen),
+            "class_rates": chosen / chosen.sum() if size >= FEWEST_PEOPLE else [None] * len(chosen),
             "calibration": metrics.calibration(members),
         }
     return rows

@@ -15,8 +15,8 @@ from ..graph.graph import Graph
 from ..graph.ids import find_ids
 from ..reading.cells import parse
 from ..reading.tables import Expected, read_chunks
-from .metrics import Array
-from .privacy import each_once
+from .metrics import Array, quantile
+from .privacy import each_once, with_weight
 
 _SCORE, _PREDICTION, _OF_CLASS = "score", "prediction", "score_"
 
@@ -49,7 +49,7 @@ class GivenScores(NamedTuple):
         if positive_rate is not None:
             if threshold is not None:
                 raise InputError("Give threshold or positive_rate, not both.")
-            threshold = np.quantile(score, 1 - positive_rate)
+            threshold = quantile(score, 1 - positive_rate, self.graph.target_weights)
         if not isinstance(threshold, Real) or not math.isfinite(threshold):
             raise InputError(f"threshold must be a number, not {threshold!r}.")
         return (score > float(threshold)).astype(int), float(threshold)
@@ -82,6 +82,8 @@ def read_scores(graph: Graph, source: Any, only: Any) -> GivenScores:
         )
     graph = replace(graph, schema=replace(graph.schema, classes=classes))
     graph, places = _matched(graph, rows, len(scores), only)
+    if (weights := graph.target_weights) is not None:
+        graph, places = with_weight(graph), places[weights > 0]
     if len(bad := np.flatnonzero(~np.isfinite(scores[places]).all(1))):
         raise InputError(
             f"Row {places[bad[0]] + 1:,} of the scores is empty or not finite. Correct it, or name "

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from ..encoding.plain import Columns, plain_names
 from ..graph.graph import Graph
 from .metrics import Array
-from .neighbors import own_and_neighbors
+from .neighbors import of_links, own_and_neighbors
 
 _FEWEST_NODES, _MOST_TERMS, _SHOWN = 200, 200, 8
 _NODES_PER_TERM = 10  # at least, or chance would make terms matter
@@ -33,9 +33,9 @@ def importance(graph: Graph, columns: Columns, rows: Array, scores: Array) -> di
         return None
     names = [source for source, _ in plain_names(graph, columns)]
     ranks = _normal_scores(own_and_neighbors(graph, columns, rows))
-    degrees = _normal_scores((graph.indptr[rows + 1] - graph.indptr[rows])[:, None])
-    terms = np.hstack([ranks, _standardized(ranks[:, : len(names)] ** 2), degrees])
-    sources = np.array([*names * 3, "the number of links"])
+    link_names, links = of_links(graph, columns, rows)
+    terms = np.hstack([ranks, _standardized(ranks[:, : len(names)] ** 2), _normal_scores(links)])
+    sources = np.array([*names * 3, *link_names])
     wanted = _normal_scores(scores[:, 1:] if scores.shape[1] == 2 else scores)
     fitted, held = slice(len(rows) // 4, None), slice(len(rows) // 4)
     strength = np.abs(terms[fitted].T @ wanted[fitted]).max(1)

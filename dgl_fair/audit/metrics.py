@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..decision import uncertainty
-from ..decision.uncertainty import GroupRates
+from ..decision.uncertainty import GroupRates, effective_size, over
 from ..graph.schema import FEWEST_PEOPLE
 
 Array = NDArray[Any]
@@ -27,6 +27,12 @@ class Outcomes(NamedTuple):
     num_groups: int
     #: As `graph.communities.clusters` gives them. `None` takes the nodes as independent.
     clusters: Array | None = None
+    sample_weights: Array | None = None  #: above zero; `None` counts everyone alike
+
+    @property
+    def weights(self) -> Array:
+        """How much each node counts."""
+        return np.ones(len(self.labels)) if self.sample_weights is None else self.sample_weights
 
     @property
     def num_classes(self) -> int:
@@ -46,6 +52,7 @@ class Outcomes(NamedTuple):
             clusters=self.clusters,
             num_classes=self.num_classes,
             num_groups=self.num_groups,
+            weights=self.sample_weights,
         )
 
 
@@ -79,6 +86,7 @@ def accuracy_figures(outcomes: Outcomes) -> list[dict[str, Figure]]:
         groups=outcomes.groups,
         clusters=outcomes.clusters,
         num_groups=outcomes.num_groups,
+        weights=outcomes.sample_weights,
     )
     return [
         dict(zip(terms, map(Figure, rates.clip(0, 1), map(tuple, intervals)), strict=True))
@@ -99,7 +107,23 @@ def ratio(rates: GroupRates) -> Figure:
 def auroc(*, labels: Array, scores: Array) -> float:
     """For `(nodes, classes)` scores; of over two classes, the mean of each against the rest."""
     known = labels >= 0
-    return float(_auroc_terms(labels[known], scores[known]).mean()) if known.any() else np.nan
+    if not known.any():
+        return np.nan
+    return float(_auroc_terms(labels[known], scores[known], np.ones(known.sum())).mean())
+
+
+def quantile(values: Array, fractions: Any, weights: Array | None) -> Any:
+    """NumPy's quantiles, as if each value were repeated by its weight over the lowest above 0."""
+    if weights is None:
+        return np.quantile(values, fractions)
+    order = np.argsort(values)
+    ends = (weights[order] / weights[weights > 0].min()).cumsum()
+    below, between = np.divmod(np.multiply(fractions, ends[-1] - 1), 1)
+    low, high = (
+        values[order[ends.searchsorted(place.clip(max=ends[-1] - 1), "right")]]
+        for place in (below, below + 1)
+    )
+    return low + between * (high - low)
 
 
 def calibration(outcomes: Outcomes) -> dict[str, Any]:
@@ -108,7 +132,8 @@ def calibration(outcomes: Outcomes) -> dict[str, Any]:
     `error` is their mean absolute difference, and `bias` how much too high the scores are on the
     whole. Of more than two classes, a score is that of the likeliest.
     """
-    scores, labels = (part[outcomes.labels >= 0] for part in (outcomes.scores, outcomes.labels))
+    known = outcomes.take(outcomes.labels >= 0)
+    scores, labels = known.scores, known.labels
     if len(labels) < FEWEST_PEOPLE or scores.min() < 0 or scores.max() > 1:
         return {"error": np.nan, "bias": np.nan, "scores": [], "outcomes": []}
     binary = outcomes.num_classes == 2
@@ -117,14 +142,23 @@ def calibration(outcomes: Outcomes) -> dict[str, Any]:
     # A table that is sorted by label would otherwise sort tied scores by label too.
     shuffled = np.random.default_rng(0).permutation(len(score))
     order = shuffled[np.argsort(score[shuffled])]
-    bins = np.array_split(order, np.clip(len(score) // _PEOPLE_PER_BIN, 1, 10))
-    said, seen = (np.array([part[rows].mean() for rows in bins]) for part in (score, came_true))
+    weights = known.weights[order] / known.weights.min()
+    count = int(np.clip(effective_size(weights.sum(), weights @ weights) // _PEOPLE_PER_BIN, 1, 10))
+    said, seen = (_bin_means(part[order], weights, count) for part in (score, came_true))
     return {
         "error": np.abs(said - seen).mean(),
-        "bias": score.mean() - came_true.mean(),
+        "bias": np.average(score - came_true, weights=known.weights),
         "scores": said,
         "outcomes": seen,
     }
+
+
+def _bin_means(values: Array, weights: Array, count: int) -> Array:
+    """The means of `count` runs of equal weight, to within 1. A node may be shared by two runs."""
+    size, left_over = divmod(weights.sum(), count)
+    edges = np.arange(count + 1) * size + np.minimum(np.arange(count + 1), left_over)
+    so_far, sums = (np.append(0, part.cumsum()) for part in (weights, weights * values))
+    return np.diff(np.interp(edges, so_far, sums)) / np.diff(edges)
 
 
 def _reported_classes(num_classes: int) -> Array:
@@ -132,7 +166,7 @@ def _reported_classes(num_classes: int) -> Array:
     return np.arange(1 if num_classes == 2 else 0, num_classes)
 
 
-def _auroc_terms(labels: Array, scores: Array) -> Array:
+def _auroc_terms(labels: Array, scores: Array, weights: Array) -> Array:
     """By DeLong's placements: how much of the other side each node is rightly ranked against."""
     sizes = np.bincount(labels, minlength=scores.shape[1])
     enough = np.minimum(sizes, len(labels) - sizes) >= FEWEST_PEOPLE
@@ -140,38 +174,39 @@ def _auroc_terms(labels: Array, scores: Array) -> Array:
     terms = np.full(len(labels), 0.0 if classes else np.nan)
     for own in classes:
         member, rank = labels == own, np.unique(scores[:, own], return_inverse=True)[1]
-        members, others = (np.bincount(rank, side) / side.sum() for side in (member, ~member))
+        sides = weights * member, weights * ~member
+        members, others = (np.bincount(rank, side) / side.sum() for side in sides)
         beaten, beating = (side.cumsum() - side / 2 for side in (others, members))
         placement = np.where(member, beaten[rank], 1 - beating[rank])
         area = members @ beaten
-        weight = len(labels) / np.where(member, sizes[own], len(labels) - sizes[own])
-        terms += (area + weight * (placement - area)) / len(classes)
+        rarity = weights.sum() / np.where(member, sides[0].sum(), sides[1].sum())
+        terms += (area + rarity * (placement - area)) / len(classes)
     return terms
 
 
 def _balanced_accuracy_terms(people: Outcomes) -> Array:
-    labels, right = people.labels, people.labels == people.predictions
-    sizes = np.bincount(labels)
-    recalls, classes = np.bincount(labels, right) / sizes.clip(min=1), np.count_nonzero(sizes)
-    influence = (right - recalls[labels]) * len(labels) / sizes[labels]
+    labels, right, weights = people.labels, people.labels == people.predictions, people.weights
+    sizes = np.bincount(labels, weights)
+    recalls, classes = over(np.bincount(labels, right * weights), sizes), np.count_nonzero(sizes)
+    influence = (right - recalls[labels]) * weights.sum() / sizes[labels]
     return (recalls.sum() + influence) / classes if classes > 1 else np.full(len(labels), np.nan)
 
 
 def _f1_terms(people: Outcomes) -> Array:
     labels, predictions, count = people.labels, people.predictions, people.num_classes
-    right = labels == predictions
-    sizes = np.bincount(labels, minlength=count) + np.bincount(predictions, minlength=count)
+    right, weights = labels == predictions, people.weights
+    sizes = np.bincount(labels, weights, count) + np.bincount(predictions, weights, count)
     reported = np.isin(np.arange(count), _reported_classes(count)) & (sizes > 0)
     if not reported.any():
         return np.full(len(labels), np.nan)
-    weights = reported / sizes.clip(min=1)
-    f1 = 2 * np.bincount(labels, right, count) * weights
-    influence = (2 * right - f1[labels]) * weights[labels] - (f1 * weights)[predictions]
-    return (f1.sum() + influence * len(labels)) / reported.sum()
+    factors = over(reported, sizes)
+    f1 = 2 * np.bincount(labels, right * weights, count) * factors
+    influence = (2 * right - f1[labels]) * factors[labels] - (f1 * factors)[predictions]
+    return (f1.sum() + influence * weights.sum()) / reported.sum()
 
 
 _LABEL_TERMS = {
-    "auroc": lambda people: _auroc_terms(people.labels, people.scores),
+    "auroc": lambda people: _auroc_terms(people.labels, people.scores, people.weights),
     "accuracy": lambda people: people.labels == people.predictions,
     "balanced_accuracy": _balanced_accuracy_terms,
     "f1": _f1_terms,

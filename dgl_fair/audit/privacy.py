@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..errors import InputError
 from ..graph.graph import Graph
 from ..graph.schema import FEWEST_PEOPLE
 from .metrics import Array, Outcomes
@@ -83,6 +84,15 @@ def each_once(graph: Graph) -> Graph:
         if len(first) == len(graph.targets)
         else replace(graph, targets=graph.targets[np.sort(first)])
     )
+
+
+def with_weight(graph: Graph) -> Graph:
+    """The graph without the targets of weight zero, who would hide how few the others are."""
+    if (weights := graph.target_weights) is None or weights.all():
+        return graph
+    if not weights.any():
+        raise InputError(f"Every node to audit has the weight 0 in {graph.schema.sample_weight!r}.")
+    return replace(graph, targets=graph.target_rows[weights > 0])
 
 
 def _rare(keys: Array) -> Array:

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import __version__
+from ..decision.uncertainty import effective_size
 from ..encoding.plain import Columns, plain_inputs, plain_names
 from ..errors import InputError
-from ..graph.communities import clusters
 from ..graph.features import as_table
 from ..graph.graph import Graph
 from ..graph.schema import Schema
@@ -133,9 +133,10 @@ def measure(graph: Graph, answers: Answers, *, thorough: bool) -> dict[str, Any]
         labels=labels,
         groups=np.where(groups < 0, len(schema.groups), groups),
         num_groups=len(schema.groups) + 1,
-        clusters=clusters(graph.indptr, graph.indices)[rows],
+        clusters=graph.clusters()[rows],
+        sample_weights=graph.target_weights,
     )
-    privacy = Privacy(outcomes)
+    privacy, weights = Privacy(outcomes), outcomes.weights
     everyone = privacy.overall()
     calibration = metrics.calibration(everyone)
     collapsed = one_answer(everyone, answers.options, answers.trained_scores)
@@ -144,6 +145,7 @@ def measure(graph: Graph, answers: Answers, *, thorough: bool) -> dict[str, Any]
         **as_keys(overall_figures(privacy)),
         **_WITHOUT_A_MODEL,
         "nodes": len(rows),
+        "effective_nodes": effective_size(weights.sum(), weights @ weights),
         "unlabelled": (labels < 0).sum(),
         "unknown_group": (groups < 0).sum(),
         "one_class": len(np.unique(answers.predictions)) == 1,
@@ -188,16 +190,16 @@ def _about_the_columns(graph: Graph, answers: Answers, thorough: bool) -> dict[s
         "proxies": diagnosis.proxies(inputs, names, graph.groups[rows], graph.schema),
         "label_leaks": [row for row in telling if row["auroc"] >= diagnosis.GIVES_AWAY],
         "importance": importance(graph, answers.columns, rows, answers.scores[sample])
-        if thorough and names
+        if thorough and (names or graph.links)
         else None,
     }
 
 
 def _references(outcomes: Outcomes, others: dict[str, tuple[Array, Array]]) -> dict[str, Any]:
-    labels = outcomes.labels[outcomes.labels >= 0]
-    if not len(labels):
+    known = outcomes.take(outcomes.labels >= 0)
+    if not len(known.labels):
         return {}
-    commonest = np.full(len(outcomes.labels), np.bincount(labels).argmax())
+    commonest = np.full(len(outcomes.labels), np.bincount(known.labels, known.weights).argmax())
     others = {"constant": (np.ones_like(outcomes.scores), commonest)} | others
     return {
         name: brief_figures(outcomes._replace(scores=scores, predictions=said), _OF_REFERENCES)
@@ -211,6 +213,7 @@ def _about(graph: Graph, answers: Answers) -> dict[str, Any]:
         "label": answers.schema.label,
         "classes": graph.schema.classes,
         "sensitive": graph.schema.sensitive,
+        "sample_weight": graph.schema.sample_weight,
         "threshold": answers.threshold,
         "model_sha256": None,
         "scores_sha256": hashlib.sha256(answers.scores.tobytes()).hexdigest(),

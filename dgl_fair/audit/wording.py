@@ -188,6 +188,11 @@ def _means(row: dict[str, Any], whose: str) -> str:
 
 
 def _about_the_data(content: Content) -> Iterator[str]:
+    if column := content["about"].get("sample_weight"):
+        yield (
+            f"Each node counts by its {column}. The intervals allow for that: the "
+            f"{content['nodes']:,} nodes are worth {content['effective_nodes']:,.0f} equal ones."
+        )
     for row in content["label_leaks"][:_MOST_OF_A_KIND]:
         yield (
             f"{row['input']} alone gives the label away (AUROC {percent(row['auroc'])}). If it is "

@@ -26,12 +26,19 @@ class GroupRates(NamedTuple):
     """Each group's rate under each condition, with the uncertainty of those rates."""
 
     rates: Array  #: `(groups, conditions)`
-    counts: Array  #: `(groups, conditions)`: the nodes behind each rate
+    #: `(groups, conditions)`: the nodes behind each rate, or with weights their `effective_size`.
+    counts: Array
     covariance: Array  #: `(conditions, groups, groups)`
 
 
 def group_rates(
-    *, outcomes: Array, counted: Array, groups: Array, clusters: Array | None, num_groups: int
+    *,
+    outcomes: Array,
+    counted: Array,
+    groups: Array,
+    clusters: Array | None,
+    num_groups: int,
+    weights: Array | None = None,
 ) -> GroupRates:
     """The mean outcome of each group's counted nodes, with a cluster-robust covariance.
 
@@ -46,8 +53,9 @@ def group_rates(
         clusters: `(nodes,)` for one partition, or `(nodes, 2)` as `graph.communities.clusters`
             gives them. `None` gives a covariance of zeros, for the rates alone.
         num_groups: How many groups there are, those without nodes included.
+        weights: `(nodes,)`: how much each node counts, in any unit. By default all alike.
     """
-    cells = _Cells(groups, clusters, num_groups)
+    cells = _Cells(groups, clusters, num_groups, weights)
     return _joined([cells.rates(*pair) for pair in zip(outcomes.T, counted.T, strict=True)])
 
 
@@ -60,19 +68,30 @@ def criterion_rates(
     clusters: Array | None,
     num_classes: int,
     num_groups: int,
+    weights: Array | None = None,
 ) -> GroupRates:
     """`group_rates` for the conditions of a criterion, from `(nodes,)` labels and predictions.
 
     A negative label is unknown.
     """
     classes, counted = (part.numpy() for part in conditions(criterion, num_classes))
-    cells = _Cells(groups, clusters, num_groups)
+    cells = _Cells(groups, clusters, num_groups, weights)
     return _joined(
         [
             cells.rates(predictions == chosen, counts[labels])
             for chosen, counts in zip(classes, counted.T, strict=True)
         ]
     )
+
+
+def effective_size(total: Any, of_squares: Any) -> Array:
+    """Kish's number of equal nodes, from the sums of some nodes' weights and of their squares."""
+    return over(total**2, of_squares)
+
+
+def over(top: Any, bottom: Any) -> Array:
+    """top ÷ bottom for a bottom of 0 or more, and the top itself where that is 0."""
+    return top / np.where(bottom > 0, bottom, 1)
 
 
 def pair_errors(covariance: Array) -> Array:
@@ -132,9 +151,12 @@ def ratio_interval(rates: Array, counts: Array, covariance: Array) -> tuple[floa
 class _Cells:
     """The nodes of known group, gathered by group and by their cluster in both partitions."""
 
-    def __init__(self, groups: Array, clusters: Array | None, num_groups: int) -> None:
+    def __init__(
+        self, groups: Array, clusters: Array | None, num_groups: int, weights: Array | None
+    ) -> None:
         self.known, self.num_groups = np.flatnonzero(groups >= 0), num_groups
         self.groups = groups[self.known]
+        self.weights = 1.0 if weights is None else weights[self.known]
         partitions = []
         if clusters is not None:
             partitions = list(np.atleast_2d(clusters[self.known].T).astype(np.int64))
@@ -149,19 +171,20 @@ class _Cells:
 
     def rates(self, outcomes: Array, counted: Array) -> tuple[Array, Array, Array]:
         """The groups' rates, counts and covariance under one condition."""
-        outcomes, counted = outcomes[self.known], counted[self.known]
-        counts = np.bincount(self.groups, counted, self.num_groups)
-        rates = np.bincount(self.groups, counted * outcomes, self.num_groups) / counts.clip(min=1)
+        outcomes, counted = outcomes[self.known], counted[self.known] * self.weights
+        totals = np.bincount(self.groups, counted, self.num_groups)
+        counts = effective_size(totals, np.bincount(self.groups, counted**2, self.num_groups))
+        rates = over(np.bincount(self.groups, counted * outcomes, self.num_groups), totals)
         rates_or_nan = np.where(counts > 0, rates, np.nan)
         if not self.partitions:
             return rates_or_nan, counts, np.zeros((self.num_groups, self.num_groups))
         residuals = counted * (outcomes - rates[self.groups])
-        covariances = []
+        covariances, one_node = [], over(totals, counts)
         for cells, cell_of_node in self.partitions:
             cluster, group = np.divmod(cells, self.num_groups)
-            others = counts[group] - np.bincount(cell_of_node, counted)
+            others = totals[group] - np.bincount(cell_of_node, counted)
             # How far a group's rate moves when a cluster is left out.
-            moves = np.bincount(cell_of_node, residuals) / others.clip(min=1)
+            moves = over(np.bincount(cell_of_node, residuals), others.clip(min=one_node[group]))
             shape = (cluster.max(initial=0) + 1, self.num_groups)
             table = sparse.csr_array((moves, (cluster, group)), shape)
             covariances.append((table.T @ table).toarray())
@@ -169,7 +192,7 @@ class _Cells:
         if len(covariances) > 1:
             covariance += _positive_part(covariances[1] - covariances[2])
         independent = np.bincount(self.groups, residuals**2, self.num_groups)
-        independent = np.diag(independent / (counts - 1).clip(min=1) ** 2)
+        independent = np.diag(over(independent, (totals - one_node).clip(min=one_node) ** 2))
         covariance += CUT_LINKS * _positive_part(covariance - independent)
         return rates_or_nan, counts, covariance
 

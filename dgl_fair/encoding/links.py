@@ -27,20 +27,22 @@ class LinkInput(NamedTuple):
     kind: str
 
 
+def possible_link_inputs(graph: Graph) -> Iterator[LinkInput]:
+    """All that the graph's tables can give beside the degree."""
+    for place, links in enumerate(graph.links):
+        if links.things is not None:
+            yield from (LinkInput(place, kind) for kind in (COUNT, SHARERS, MEANS))
+        elif links.indptr is not graph.indptr:  # the count of the only table is the degree
+            yield LinkInput(place, COUNT)
+
+
 def choose_link_inputs(graph: Graph) -> Iterator[LinkInput]:
     """Those that vary in training: for any other, the network would keep its random weights."""
-    rows = graph.target_rows
-    for place, links in enumerate(graph.links):
-        has_things = links.things is not None
-        # The count of a graph's only table of people is the degree.
-        if (has_things or links.indptr is not graph.indptr) and _varies(counts(links, COUNT, rows)):
-            yield LinkInput(place, COUNT)
-        if has_things:
-            sharers = counts(links, SHARERS, rows)
-            if _varies(sharers):
-                yield LinkInput(place, SHARERS)
-            if np.count_nonzero(sharers) >= FEWEST_PEOPLE:
-                yield LinkInput(place, MEANS)
+    for place, kind in possible_link_inputs(graph):
+        values = counts(graph.links[place], COUNT if kind == COUNT else SHARERS, graph.target_rows)
+        usual = 0 if kind == MEANS else np.partition(values, len(values) // 2)[len(values) // 2]
+        if np.count_nonzero(values != usual) >= FEWEST_PEOPLE:
+            yield LinkInput(place, kind)
 
 
 def counts(links: Links, kind: str, rows: Array) -> NDArray[np.float32]:
@@ -104,9 +106,3 @@ def link_input_names(
     if kind == SHARERS:
         return [(f"the number of others with the same {name}",) * 2]
     return [(f"the number of links {'via' if table['via'] else 'in'} {name}",) * 2]
-
-
-def _varies(values: Array) -> bool:
-    """Whether enough people differ from the usual value for its mean to show none of them."""
-    usual = np.partition(values, len(values) // 2)[len(values) // 2]
-    return np.count_nonzero(values != usual) >= FEWEST_PEOPLE

@@ -135,6 +135,11 @@ class Graph:
         return np.arange(self.num_nodes) if self.targets is None else self.targets
 
     @property
+    def target_weights(self) -> NDArray[np.float64] | None:
+        """The sample weights of `target_rows`, if there are any."""
+        return None if self.sample_weights is None else self.sample_weights[self.target_rows]
+
+    @property
     def mapped(self) -> bool:
         """Whether its arrays are mapped from files. Subgraphs then go to scratch files too."""
         return isinstance(self.indices, np.memmap)

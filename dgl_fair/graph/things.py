@@ -86,7 +86,8 @@ def _add_to_things(
 ) -> None:
     for place, person in enumerate(people):
         for thing in indices[indptr[person] : indptr[person + 1]]:
-            if (slot := slots[thing]) >= 0:
+            slot = slots[thing]
+            if slot >= 0:
                 for column in range(values.shape[1]):
                     sums[slot, column] += values[place, column]
 
@@ -106,7 +107,8 @@ def _to_means_of_others(
     for person in range(len(values)):
         mean[:], total = 0.0, 0.0
         for link in range(indptr[person], indptr[person + 1]):
-            if (others := sizes[things[link]] - 1) > 0:
+            others = sizes[things[link]] - 1
+            if others > 0:
                 total += weights[link]
                 factor = weights[link] / others
                 for column in range(len(mean)):

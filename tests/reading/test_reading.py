@@ -8,7 +8,7 @@ import dgl_fair
 from dgl_fair import InputError
 from dgl_fair.encoding.encoding import Encoding
 from dgl_fair.errors import DataWarning
-from tests.helpers import edge_set, frames, read
+from tests.helpers import brief, edge_set, frames, read
 
 PEOPLE, LINKS = frames()
 
@@ -74,11 +74,14 @@ def test_a_column_of_many_values_adds_few_inputs():
     assert Encoding.fit(graph).sources.count("city") == 64
 
 
-def test_a_table_without_features_is_read_and_only_training_refuses_it():
+def test_a_table_without_features_gives_the_degree_and_without_links_is_refused():
+    assert Encoding.fit(read(PEOPLE["id", "label", "group"], LINKS)).names == [
+        "the number of links"
+    ]
     graph = read(PEOPLE["id", "label", "group"], LINKS[:0])
     assert graph.features.shape == (200, 0)
     with pytest.raises(InputError, match="No feature is left"):
-        Encoding.fit(graph)
+        brief(graph)
 
 
 def test_timestamps_keep_their_differences():
