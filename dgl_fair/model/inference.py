@@ -42,9 +42,10 @@ def infer_where_it_fits(network: Network, blocks: list[Block], table: Table) -> 
 
 
 def _working_bytes(network: Network, blocks: Sequence[Block], table: Table) -> int:
-    """What `infer` holds on the device, allowing for states of twice the hidden width."""
+    """What `infer` adds on the device, allowing for states of twice the hidden width."""
     states = sum(len(block.dst) for block in blocks[:-1]) * 8 * network.shape.hidden
-    return states + table.values.nbytes
+    is_there = table.values.device == network.bias.device
+    return states + (0 if is_there else table.values.nbytes)
 
 
 def _whole_layer(layer: Layer, block: Block, table: Table, device: torch.device) -> Tensor:
