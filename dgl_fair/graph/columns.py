@@ -67,11 +67,14 @@ def category_keys(cells: pl.Series) -> pl.Series:
     """One spelling for each value, whatever its letter case or the type that it was read as."""
     text = cells.cast(pl.String)
     spellings = text.drop_nulls().unique()
-    keys = pl.Series(cells.name, [_key(spelling) for spelling in spellings.to_list()], pl.String)
+    keys = pl.Series(
+        cells.name, [category_key(spelling) for spelling in spellings.to_list()], pl.String
+    )
     return keys.gather(text.cast(pl.Enum(spellings)).to_physical().cast(pl.UInt32))
 
 
-def _key(spelling: str) -> str:
+def category_key(spelling: str) -> str:
+    """The same for one value."""
     key = unicodedata.normalize("NFC", spelling.lower())
     whole = _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else {"yes": "true", "no": "false"}.get(key, key)

@@ -28,7 +28,7 @@ MISSING = [
 BOOLEANS = dict.fromkeys(["true", "yes", "t", "y"], True) | dict.fromkeys(
     ["false", "no", "f", "n"], False
 )
-_LARGEST = 1e18  # past this, a square no longer fits a float32
+LARGEST = 1e18  # past this, a square no longer fits a float32
 _SAMPLE = 1000  # cells that tell a column's kind
 
 
@@ -182,7 +182,7 @@ def formula_errors(cells: pl.Series, values: pl.Series) -> list[str]:
 
 
 def _finite(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_float() and len(bad := (~(cells.abs() <= _LARGEST)).arg_true()):
+    if cells.dtype.is_float() and len(bad := (~(cells.abs() <= LARGEST)).arg_true()):
         raise CellError(
             f"Column {cells.name!r} has {cells[bad[0]]} in row {bad[0] + 1:,}. Numbers must be "
             "finite and below 1e18: correct or empty the cell, or --drop the column.",

@@ -31,7 +31,7 @@ def read_attributes(
 ) -> dict[str, Coded]:
     """Each sensitive column's values. `numbers` holds those that are to be cut."""
     return {
-        name: _cut(numbers[name], schema.cuts[name])
+        name: cut_into_groups(numbers[name], schema.cuts[name])
         if name in schema.cuts
         else _attribute(table[name], schema, notes)
         for name in schema.sensitive
@@ -101,7 +101,8 @@ def _attribute(cells: pl.Series, schema: Schema, notes: Notes) -> Coded:
     return attribute
 
 
-def _cut(numbers: pl.Series, points: list[float]) -> Coded:
+def cut_into_groups(numbers: pl.Series, points: list[float]) -> Coded:
+    """Each number's range, of those that begin at the `points`, and the ranges' names."""
     names = [f"{low:g} to under {high:g}" for low, high in pairwise(points)]
     names = [f"under {points[0]:g}", *names, f"{points[-1]:g} and over"]
     places = np.digitize(numbers.cast(pl.Float64).to_numpy(), points)
