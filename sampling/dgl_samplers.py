@@ -11,7 +11,7 @@ from .._dgl_setup import import_dgl
 from ..errors import InputError
 from ..kernels.sample import take
 from .block import DEGREE, WEIGHT, Block, relative_weights
-from .neighbors import ALL, compacted, hops
+from .neighbors import ALL, compacted, hops, with_repeated_seeds
 
 dgl = import_dgl("A DGL sampler", "The default sampler, fast, does without.")
 
@@ -161,7 +161,11 @@ class DGLBlocks:
 
     def __call__(self, seeds: Tensor, key: Tensor) -> list[Block]:
         dgl.seed(int(key) % (2**31 - 1))
-        return self._hop_by_hop(seeds) if isinstance(self.sampler, str) else self._at_once(seeds)
+        draw = self._hop_by_hop if isinstance(self.sampler, str) else self._at_once
+        distinct, places = seeds.unique(return_inverse=True)
+        if len(distinct) == len(seeds):
+            return draw(seeds)
+        return with_repeated_seeds(draw(distinct), places)  # DGL's blocks cannot repeat a node
 
     def _hop_by_hop(self, nodes: Tensor) -> list[Block]:
         blocks: list[Block] = []

@@ -65,6 +65,23 @@ def sample_blocks(graph: Block, seeds: Tensor, fanouts: Sequence[int], key: Key)
     return [hop.block for hop in hops(graph, seeds, fanouts, key)][::-1]
 
 
+def with_repeated_seeds(blocks: list[Block], places: Tensor) -> list[Block]:
+    """From host blocks for distinct seeds, those for the seeds at these `places`, which repeat."""
+    count, result = len(places), []
+    for block in blocks:
+        inner = torch.arange(0 if block is blocks[-1] else len(block.dst))
+        rows = torch.cat([places, inner]).int()
+        taken = _draw(block, rows, ALL, key=0)[0]._replace(dst=take(block.dst, rows))
+        if result:  # the layer before has put the repeated seeds in front of its own rows
+            taken = taken._replace(
+                indices=taken.indices + count,
+                dst=torch.arange(len(rows), dtype=torch.int32),
+                degrees=torch.cat([block.degrees[places], block.degrees]),
+            )
+        result.append(taken)
+    return result
+
+
 def exact_blocks(
     graph: Block, nodes: Tensor | None, fanouts: Sequence[int]
 ) -> tuple[list[Block], Tensor | None]:

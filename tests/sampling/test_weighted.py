@@ -4,8 +4,12 @@ import torch
 
 from dgl_fair import sampling
 from dgl_fair.kernels.sample import running_shares, sample_weighted
+from dgl_fair.nn.backbones import build_network
+from dgl_fair.nn.layer import Table
+from dgl_fair.nn.network import Shape
 from dgl_fair.sampling.block import Block, relative_weights
 from dgl_fair.sampling.neighbors import sample_blocks
+from dgl_fair.sampling.seeds import SeedBatches
 
 DEGREES = [0, 1, 4, 5, 6, 0, 37, 300, 9, 3]
 
@@ -95,3 +99,28 @@ def test_our_dgl_sampler_never_loses_a_heavy_link():
         inputs, _, (block,) = sampler.sample_blocks(star, [0])
         assert {1, 2, 3} <= set(inputs.tolist())
         assert block.edata["amount"].tolist() == [1] * 5
+
+
+@pytest.mark.parametrize("backbone", ["sage", "gcn"])
+@pytest.mark.parametrize("own_sampler", [False, True])
+def test_dgls_samplers_take_repeated_seeds(graph, backbone, own_sampler):
+    dgl = pytest.importorskip("dgl")
+    from dgl_fair.sampling.dgl_samplers import DGLBlocks
+
+    sampler = dgl.dataloading.NeighborSampler([-1, -1]) if own_sampler else "dgl"
+    seeds, table = torch.tensor([4, 2, 4, 0, 2]).int(), Table(torch.randn(1, len(DEGREES), 3))
+    network = build_network(backbone, Shape(3, 8, 2, [-1, -1], "none", 0, 1)).eval()
+    blocks = DGLBlocks.local(graph, sampler, [-1, -1])(seeds, torch.tensor(0))
+    whole = network([graph, graph], table, len(DEGREES)).states
+    torch.testing.assert_close(network(blocks, table, 5).states, [s[:, seeds] for s in whole])
+
+
+@pytest.mark.parametrize("balance", [False, True])
+@pytest.mark.parametrize("size", [16, 64])
+def test_seeds_count_by_their_sample_weights(balance, size):
+    nodes, weights = np.arange(60), np.random.default_rng(0).lognormal(0, 1, 60)
+    groups = np.where(nodes < 6, -1, nodes % 5 == 0)
+    given = {"num_groups": 2, "size": size, "balance": balance, "seed": 0}
+    batches = SeedBatches(nodes, nodes[:0], groups, **given, sample_weights=weights)
+    totals = sum(np.bincount(b.nodes, b.weights, 60) for b in map(batches.__getitem__, range(900)))
+    np.testing.assert_allclose(totals / 900, weights / weights.sum(), atol=0.003)
