@@ -40,7 +40,7 @@ def empty_array(*shape: int) -> NDArray[np.float32]:
         buffer = allocate((1 << (size + size // 4).bit_length(),), np.float32)
     view = buffer[:size].reshape(shape)
     weakref.finalize(view, _free[len(buffer)].append, buffer)
-    return view
+    return np.asarray(view.data)  # a slice of `view` itself would not keep it alive
 
 
 def release() -> None:

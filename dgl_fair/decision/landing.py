@@ -17,7 +17,6 @@ from ..objectives.criteria import Rates
 from .decision import Decision
 from .operating_point import at_rate
 
-_ITERATIONS = 12
 _RIDGE = 0.03  # of the mean variance: directions in which nodes hardly differ are not trusted
 #: Changing the logits by this fraction of their spread costs as much as missing the aim by one
 #: standard error. A gap that only a far larger change would close is therefore left.
@@ -28,7 +27,7 @@ _NEGLIGIBLE = 0.004  # a step of this price changes the logits by a thousandth o
 
 
 class Sample(NamedTuple):
-    """Nodes to measure a gap on."""
+    """Nodes to measure a gap on, sorted by group."""
 
     centered: Tensor  #: `(nodes, hidden)`: their embeddings less the mean embedding
     rates: Rates
@@ -44,7 +43,9 @@ class Aim(NamedTuple):
     uniform: Tensor  #: for `positive_rate`: held-out embeddings of a fair sample of the graph
 
 
-def land(decision: Decision, fitted: Sample, held_out: Sample, aim: Aim) -> tuple[Decision, float]:
+def land(
+    decision: Decision, fitted: Sample, held_out: Sample, aim: Aim, tries: int = 12
+) -> tuple[Decision, float]:
     """Damped Gauss-Newton steps on the real decisions' rates, with the slopes of smoothed ones.
 
     Args:
@@ -52,6 +53,7 @@ def land(decision: Decision, fitted: Sample, held_out: Sample, aim: Aim) -> tupl
         fitted: The nodes that give the directions.
         held_out: The nodes that tell how the gap answers to a step.
         aim: What to compare, and how close it must be.
+        tries: The most heads to measure.
 
     Returns:
         The best head, and by how much its widest gap still exceeds the aim.
@@ -59,7 +61,7 @@ def land(decision: Decision, fitted: Sample, held_out: Sample, aim: Aim) -> tupl
     start = at_rate(decision, aim.uniform, aim.positive_rate)
     deviation = _deviation(start, aim)
     if (beyond(deviation, aim.margin).abs() > _CLOSE_ENOUGH * aim.errors).any():
-        start, deviation = _Search(start, deviation, fitted, held_out, aim).run()
+        start, deviation = _Search(start, deviation, fitted, held_out, aim).run(tries)
     return start, float(2 * beyond(deviation, aim.margin).abs().max())
 
 
@@ -88,12 +90,12 @@ class _Search:
             self.directions @ covariance @ self.directions.mT / (variance * _FAIR_PRICE**2)
         )
 
-    def run(self) -> tuple[Decision, Tensor]:
+    def run(self, tries: int) -> tuple[Decision, Tensor]:
         """The best head that was found, and its deviations."""
         best, deviation = self.start, self.deviation
         lengths = torch.zeros_like(self.directions[:, :, :1])
         least, stride, step = self._cost(deviation, lengths), 1.0, None
-        for _ in range(_ITERATIONS):
+        for _ in range(tries):
             step = self._newton_step(best, deviation, lengths) if step is None else step
             if stride * (step.mT @ self.prices @ step).sum().sqrt() < _NEGLIGIBLE:
                 break
@@ -147,10 +149,7 @@ def _rate_slopes(head: Decision, sample: Sample) -> Tensor:
     rates = sample.rates
     soft, temperature = smoothed(head.logits(sample.centered) + head.offset.float())
     pull = (soft * (1 - soft) / temperature)[:, rates.classes] * rates.members
-    by_group = []
-    for group, counts in enumerate(rates.counts):
-        rows = (rates.groups == group).nonzero()[:, 0]
-        by_group.append(
-            (pull[rows] / counts.clamp(min=1)).T @ sample.centered.index_select(0, rows)
-        )
-    return torch.stack(by_group, dim=1)
+    sizes = torch.bincount(rates.groups, minlength=rates.num_groups).tolist()
+    by_group = zip(pull.split(sizes), sample.centered.split(sizes), strict=True)
+    sums = torch.stack([own.T @ centered for own, centered in by_group], dim=1)
+    return sums / rates.counts.T.clamp(min=1)[:, :, None]

@@ -26,8 +26,9 @@ from .problem import Problem
 
 Array = NDArray[Any]
 
-_FINAL_NODES, _INTERIM_NODES = 100_000, 8_192
-#: Past either, checks during training take a sample of the nodes and of their neighbours.
+_FINAL_NODES, _INTERIM_NODES = 100_000, 6_000
+_FINAL_TRIES, _INTERIM_TRIES = 12, 4  # of the landing
+#: Past either, checks during training also sample each node's neighbours.
 _LARGE_NODES, _LARGE_EDGES = 20_000, 4_000_000
 
 
@@ -59,7 +60,7 @@ class Check:
         known, random = problem.known, np.random.default_rng([options.seed, 2])
         num_edges = problem.shape.mean_degree * len(known.labels)
         self.exact = final or (len(known.rows) <= _LARGE_NODES and num_edges <= _LARGE_EDGES)
-        most = _FINAL_NODES if self.exact else _INTERIM_NODES
+        most = _FINAL_NODES if final else _INTERIM_NODES
         # One order serves every purpose, so that the samples overlap as far as they can.
         shuffled = random.permutation(known.rows)
         folds, is_validation = problem.folds[shuffled], np.zeros(len(known.labels), np.bool_)
@@ -83,12 +84,15 @@ class Check:
         self.places = {
             name: self.nodes.searchsorted(np.sort(rows)) for name, rows in samples.items()
         }
+        for name in ("held_out", "fitted"):  # a `Sample` is sorted by group
+            groups = known.groups[self.nodes[self.places[name]]]
+            self.places[name] = self.places[name][np.argsort(groups, kind="stable")]
         self.folds = torch.from_numpy(problem.folds[self.nodes]).long()
 
     @torch.no_grad()
     def __call__(self, network: Network, steered: Tensor | None) -> Result:
         """`steered` are the sets that training steers, if it has a budget."""
-        options, members = self.options, self.problem.members
+        members = self.problem.members
         outputs = self.problem.feed.outputs(network, torch.from_numpy(self.nodes), exact=self.exact)
         embedding = torch.cat([output.embedding[0].cpu() for output in outputs])
         mean = embedding.mean(0)
@@ -97,14 +101,14 @@ class Check:
 
         weight = network.head().cpu() * (members.gain / members.count)
         decision = self._calibrated(weight, network.bias.cpu() + mean @ weight, judged)
-        decision = at_rate(decision, self._take(judged, "uniform"), options.positive_rate)
+        decision = self._at_rate(decision, judged)
         excess = 0.0
         if steered is not None:
             decision, excess, steered = self._land(decision, centered, judged, steered)
         loss, one_class, auroc, gap = self._validate(decision, judged)
 
         # The members' mean is less spread out than any one of them, so it has its own quantile.
-        decision = at_rate(decision, self._take(centered, "uniform"), options.positive_rate)
+        decision = self._at_rate(decision, centered)
         uncentered = decision._replace(bias=decision.bias - mean @ decision.weight)
         result = Result(uncentered, loss, one_class, excess, auroc, gap, steered)
         return self._completed(result, decision, centered, mean) if self.final else result
@@ -116,7 +120,7 @@ class Check:
         known = self.problem.known
         result = result._replace(
             nodes=self._take(torch.from_numpy(self.nodes), "uniform"),
-            logits=decision.logits(self._take(centered, "uniform")),
+            logits=self._take(decision.logits(centered), "uniform"),
         )
         if known.schema.sensitive:
             measured = self._measure(decision, centered) if known.holds_out else None
@@ -128,9 +132,11 @@ class Check:
         return result
 
     def _take(self, values: Tensor, purpose: str) -> Tensor:
-        places = self.places[purpose]
-        everyone = len(places) == len(values)
-        return values if everyone else values.index_select(0, torch.from_numpy(places))
+        return values.index_select(0, torch.from_numpy(self.places[purpose]))
+
+    def _at_rate(self, decision: Decision, embedding: Tensor) -> Decision:
+        rate = self.options.positive_rate
+        return at_rate(decision, self._take(embedding, "uniform"), rate) if rate else decision
 
     def _labelled(self, decision: Decision, judged: Tensor) -> tuple[Array, Array]:
         """The `(classes, nodes)` held-out logits of the validation nodes, and their labels."""
@@ -201,7 +207,6 @@ class Check:
         """The landed head, its excess over the aim, and the sets that are now worth steering."""
         problem, budget, members = self.problem, self.problem.budget, self.problem.members
         held_out = Sample(self._take(judged, "held_out"), self._rates("held_out"))
-        fitted = members.part_of(centered, members.fitting[self.folds])
 
         def measure(head: Decision) -> Tensor:
             return held_out.rates(self._choices(head, centered))
@@ -211,17 +216,20 @@ class Check:
         contrast = budget.contrast(problem.group_counts, steered)
         reference = apply(contrast.reference, rates)
         # A quick sample must not aim lower than the graph will, or it would misjudge the cost.
-        sizes = (counts if self.exact else problem.group_counts).clamp(min=1)
+        sizes = (counts if self.final else problem.group_counts).clamp(min=1)
         variances = reference * (1 - reference) * apply(contrast.deviation**2, 1 / sizes)
         errors = linked_errors = variances.clamp(min=0).sqrt()
         if self.final:
             covariance = torch.from_numpy(self._measure(decision, centered).covariance).float()
             linked = ((contrast.deviation @ covariance) * contrast.deviation).sum(2).T
             linked_errors = variances.maximum(linked).clamp(min=0).sqrt()
-        margin, uniform = budget.margin(reference, linked_errors), self._take(judged, "uniform")
-        aim = Aim(contrast, margin, errors, measure, self.options.positive_rate, uniform)
-        directions = Sample(self._take(fitted, "fitted"), self._rates("fitted"))
-        return *land(decision, directions, held_out, aim), steered
+        margin, rate = budget.margin(reference, linked_errors), self.options.positive_rate
+        uniform = self._take(judged, "uniform") if rate else judged[:0]
+        aim = Aim(contrast, margin, errors, measure, rate, uniform)
+        fitting = members.fitting[self._take(self.folds, "fitted")]
+        fitted = members.part_of(self._take(centered, "fitted"), fitting)
+        tries = _FINAL_TRIES if self.final else _INTERIM_TRIES
+        return *land(decision, Sample(fitted, self._rates("fitted")), held_out, aim, tries), steered
 
     def _rates(self, purpose: str) -> Rates:
         return self.problem.rates(self.nodes[self.places[purpose]])

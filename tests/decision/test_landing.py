@@ -13,7 +13,7 @@ HEAD = Decision(torch.tensor([[0.0, 1], [0, 0.3], [0, 0]]), torch.zeros(2), torc
 
 def people(criterion, num_groups, readable=1.0):
     """Unit 0 is merit, unit 1 shows the group and unit 2 is noise."""
-    groups = torch.randint(num_groups, (COUNT,))
+    groups = torch.randint(num_groups, (COUNT,)).sort().values
     embedding = torch.randn(COUNT, 3)
     embedding[:, 1] += 2 * readable * (groups / (num_groups - 1) - 0.5)
     labels = (embedding[:, 0] + torch.randn(COUNT) > 0).long()

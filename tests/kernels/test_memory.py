@@ -1,6 +1,6 @@
 import numpy as np
 
-from dgl_fair.kernels.memory import empty
+from dgl_fair.kernels.memory import empty, empty_array
 from dgl_fair.kernels.pages import allocate
 
 
@@ -12,6 +12,11 @@ def test_a_buffer_is_reused_only_once_no_view_of_it_is_left():
     assert second.data_ptr() != address
     del view
     assert empty(300, 300).data_ptr() == address
+
+
+def test_a_slice_of_an_array_keeps_its_buffer():
+    kept = empty_array(300, 300)[1:]
+    assert not np.shares_memory(kept, empty_array(300, 300))
 
 
 def test_large_spilled_arrays_live_in_a_file():

@@ -1,5 +1,7 @@
 """An exact first hop is the sampled one with every neighbour, computed once."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -38,6 +40,15 @@ def test_it_trains_and_checks_as_with_every_neighbour(small, options):
             for run in (exact, sampled)
         )
         torch.testing.assert_close(found, wanted, atol=1e-5, rtol=1e-4)
+
+
+def test_indicators_are_read_compressed_to_the_same_effect(small):
+    indicators = np.random.default_rng(0).random((small.num_nodes, 60)) < 0.02
+    graph = replace(small, features=indicators.astype(np.float32))
+    exact, sampled = (training(graph, first_hop=hop, fanout="all") for hop in ("exact", "sampled"))
+    assert exact.problem.feed.table.compressed is not None
+    for step in range(3):
+        torch.testing.assert_close(exact.stepper(step), sampled.stepper(step), atol=1e-4, rtol=1e-3)
 
 
 def test_the_first_fanout_no_longer_matters(small):
