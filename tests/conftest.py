@@ -33,6 +33,14 @@ def _seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def _quick_interpreter(request, monkeypatch):
+    if request.node.get_closest_marker("gpu"):
+        from tests.gpu.interpreter import quicken
+
+        quicken(monkeypatch)
+
+
 @pytest.fixture
 def triton_device():
     """Where the Triton kernels run: the GPU, or without one the host, through the interpreter."""

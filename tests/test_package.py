@@ -12,9 +12,9 @@ from tests.helpers import process
 
 #: A folder or file imports only from itself and from those in earlier rows.
 ORDER = [
-    {"errors", "files", "records", "choices", "options", "devices", "_dgl_setup", "_fork"},
+    {"errors", "files", "records", "choices", "options", "_dgl_setup", "_fork"},
     {"kernels"},
-    {"sampling"},
+    {"sampling", "devices"},
     {"graph"},
     {"reading"},
     {"datasets"},

@@ -19,11 +19,6 @@ from .timing import median_seconds
 _PACKAGES = ("torch", "dgl", "numba", "triton", "numpy", "polars", "pot", "geomloss")
 
 
-def devices() -> list[torch.device]:
-    """The CPU, and the GPU where there is one."""
-    return [torch.device("cpu"), *[torch.device("cuda")] * torch.cuda.is_available()]
-
-
 def stamp() -> dict[str, Any]:
     """The hardware and the versions that a measurement depends on."""
     info = Path("/proc/cpuinfo")
