@@ -98,6 +98,7 @@ def _with_saved(given: Schema, saved: Schema, keywords: dict[str, Any], has_edge
     cuts = {renamed[name]: points for name, points in saved.cuts.items()}
     if saved.sensitive and any(cuts.get(name) != at for name, at in given.cuts.items()):
         raise refuse("cut", f"which has cut={saved.cuts}")
+    sample_weight = None if saved.sample_weight in given.dropped else saved.sample_weight
     categorical = [renamed.get(name, name) for name in saved.categorical] + given.categorical
     return replace(
         saved,
@@ -114,8 +115,8 @@ def _with_saved(given: Schema, saved: Schema, keywords: dict[str, Any], has_edge
         absent=given.absent,
         weight=given.weight or saved.weight,
         via=saved.via if set(given.via) <= set(saved.via) else given.via,
-        time=given.time or saved.time,
-        sample_weight=given.sample_weight or saved.sample_weight,
+        time=given.time or [name for name in saved.time if name not in given.dropped],
+        sample_weight=given.sample_weight or sample_weight,
     )
 
 

@@ -258,6 +258,11 @@ def test_new_tables_are_matched_to_the_models_in_any_order(graph):
     assert again.digest == graph.digest
     bare = [table.drop("when", strict=False)[:0] for table in (PAYMENTS, CALLS, DEVICES)]
     assert dgl_fair.read_graph(PEOPLE["id", "x"], bare, schema=graph.schema).num_edges == 0
+    unknown = PEOPLE.with_columns(exposure=None, when=None)
+    with pytest.raises(InputError, match="'exposure' is empty in row 1 of the node table"):
+        dgl_fair.read_graph(unknown, bare, schema=graph.schema)
+    dropped = dgl_fair.read_graph(unknown, bare, schema=graph.schema, drop=["exposure", "when"])
+    assert (dropped.sample_weights, dropped.times) == (None, None)
     for tables, message in [
         ([PAYMENTS, CALLS], "also needs the links of 'device'"),
         ([PAYMENTS, DEVICES], "also needs the links of 'from–to'"),
