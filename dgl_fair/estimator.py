@@ -9,7 +9,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
     from .audit.report import Report
     from .model.explanation import Explanation
+    from .model.scorer import Scorer
 
 HISTORY = "history.csv"
 _UNFINISHED = (
@@ -196,20 +197,29 @@ class FairNodeClassifier:
             A Polars frame of `id`, `score` and `prediction`, in the order of the node table or of
             `only`. With more than two classes, each also has a column `score_<class>`.
         """
-        import polars as pl
+        from .model.predictions import predictions
 
         graph, model = _checked(graph, only), self._model_to_use()
-        scores, chosen = model.decide(model.logits(model.surroundings(graph)))
-        classes = model.schema.classes
-        binary = len(classes) == 2
-        return pl.DataFrame(
-            {
-                "id": graph.ids[graph.target_rows],
-                "score": scores[:, 1] if binary else scores[np.arange(len(chosen)), chosen],
-                "prediction": pl.Series(classes).gather(chosen),
-                **{f"score_{name}": scores[:, k] for k, name in enumerate(classes) if not binary},
-            }
-        )
+        logits = model.logits(model.surroundings(graph))
+        return predictions(model, graph.ids[graph.target_rows], logits)
+
+    def scorer(self, graph: Graph, *, absent: Literal["refuse", "skip"] | None = None) -> Scorer:
+        """Get ready to score newcomers against a known graph, in a millisecond or two each.
+
+        The graph's inputs are computed now, once. A store's go to a scratch file.
+
+        Args:
+            graph: The people whom newcomers may link to: any graph, or an opened store.
+            absent: Whether to `refuse` or `skip` a link to an unknown id. By default, as the graph
+                was read.
+
+        Returns:
+            A function of new rows and their links, which gives what `predict` would give for them
+            on the joined graph: `score([{"id": 7, "income": 100}], [(7, 3), (7, 12)])`.
+        """
+        from .model.scorer import Scorer
+
+        return Scorer(self._model_to_use(), _checked(graph), absent)
 
     def predict_proba(self, graph: Graph, *, only: Any = None) -> NDArray[np.float64]:
         """Each class's calibrated probability.

@@ -47,6 +47,9 @@ class Attributor:
         place = {name: number for number, name in enumerate(self.columns)}
         self._column_of_input = torch.tensor([place[name] for name in sources])
         self._links = torch.tensor([name == LINKS for name in self.columns])
+        #: A node's inputs that hold the cells of those who share a thing with it.
+        self._shared = torch.zeros(len(sources), dtype=torch.bool)
+        self._shared[model.encoding.shared_inputs] = True
         self._baseline = cache(self._find_baseline)
 
     def __call__(self, graph: Graph) -> Iterator[Attribution]:
@@ -73,10 +76,12 @@ class Attributor:
         own_start, others_start = torch.stack(pairs, dim=1)
         start = torch.cat([own_start, others_start.index_select(0, around.owners[count:])])
         by_row = _integrated_gradients(log_odds, start, inputs)
-        others = torch.zeros_like(own_start).index_add_(0, around.owners[count:], by_row[count:])
+        others = (by_row[:count] * self._shared).index_add_(
+            0, around.owners[count:], by_row[count:]
+        )
         own, neighbors = (
             torch.zeros(count, len(self.columns)).index_add_(1, self._column_of_input, effects)
-            for effects in (by_row[:count], others)
+            for effects in (by_row[:count] * ~self._shared, others)
         )
         threshold, in_place = -(signs * offset).sum(1), log_odds(start[None])[0]
         final = (logits * signs).sum(1)

@@ -52,8 +52,9 @@ class Model:
         """The graph without the columns of an array that held the groups in training."""
         if taken_columns(self.schema) == taken_columns(graph.schema):
             return graph
-        width = len({name for name in self.encoding.sources if name.startswith("feature ")})
-        return without_taken(graph, self.schema, width)
+        return without_taken(
+            graph, self.schema, self.encoding.link_inputs.start - self.encoding.degree
+        )
 
     def readable(self, graph: Graph) -> Graph:
         """The graph as the encoding takes it: with columns and groups numbered as in training."""
