@@ -18,7 +18,7 @@ from ..files import PathLike
 from ..graph.schema import Schema
 from ..records import Record, read_record
 from .deadlines import deadline
-from .partitions import ABOUT, FORMAT_VERSION, GRAPH_NAME, NOT_A_TARGET
+from .partitions import ABOUT, FORMAT_VERSION, GRAPH_NAME, NOT_A_TARGET, SAMPLE_WEIGHT
 
 #: Whom a trainer waits for, in errors.
 SERVERS = "DGL's servers"
@@ -26,13 +26,14 @@ SERVERS = "DGL's servers"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RemoteGraph:
-    """Every node's label, group, role and degree. The features and edges stay on the servers."""
+    """A few numbers for every node. The features and the edges stay on the servers."""
 
     served: Any  #: the `DistGraph`
     schema: Schema
     labels: NDArray[np.int32]
     groups: NDArray[np.int32]
     roles: NDArray[np.int32]
+    sample_weights: NDArray[np.float64] | None
     degrees: Tensor
     clusters: NDArray[np.int32]  #: as `graph.communities.clusters` gives them
     encoding: Encoding  #: fitted when the graph was partitioned
@@ -84,11 +85,13 @@ def _disconnect(dgl: Any) -> None:
 
 def _fetch_people(served: Any, about: Record) -> RemoteGraph:
     count = served.num_nodes()
-    labels, groups, roles, degrees = (
-        served.ndata[key][torch.arange(count)].int().numpy() for key in ("y", "s", "role", "degree")
-    )
+
+    def fetch(key: str) -> NDArray[Any]:
+        return served.ndata[key][torch.arange(count)].numpy()
+
+    labels, groups, roles = (fetch(key).astype(np.int32) for key in ("y", "s", "role"))
     if about["format_version"] > 1:
-        clusters = served.ndata["clusters"][torch.arange(count)].numpy()
+        clusters = fetch("clusters")
     else:  # which kept none, so each node stands alone
         clusters = np.arange(count, dtype=np.int32).repeat(2).reshape(count, 2)
     return RemoteGraph(
@@ -97,7 +100,8 @@ def _fetch_people(served: Any, about: Record) -> RemoteGraph:
         labels=labels,
         groups=groups,
         roles=roles,
-        degrees=torch.from_numpy(degrees).float(),
+        sample_weights=fetch(SAMPLE_WEIGHT) if SAMPLE_WEIGHT in served.ndata else None,
+        degrees=torch.from_numpy(fetch("degree")).float(),
         clusters=clusters,
         encoding=Encoding(**about["encoding"]),
         profile=about["profile"],

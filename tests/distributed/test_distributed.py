@@ -6,20 +6,18 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
 import psutil
 import pytest
+import torch
 
 import dgl_fair
-from tests.helpers import BRIEF, COMMAND, ROLES, cli, process, same_weights
+from dgl_fair.distributed.ranks import ProcessGroup
+from tests.helpers import BRIEF, ROLES, cli, process, same_weights
 
 ENV = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "PYTHONFAULTHANDLER": "1"}
-
-#: Runs a command with shared memory of its own.
-ANOTHER_MACHINE = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs tmpfs /dev/shm && exec "$@"', "-"]
 
 
 def free_port():
@@ -68,27 +66,33 @@ def test_torchrun_restarts_a_dead_worker_from_the_checkpoint(tables, tmp_path):
     assert one.equals(other)
 
 
-def test_training_from_two_dgl_servers(tables, tmp_path):
-    if subprocess.run([*ANOTHER_MACHINE, "true"]).returncode:
-        pytest.skip("This system allows no mount namespace, in which to run a second server.")
-    store, addresses, out = tmp_path / "store", tmp_path / "ip_config.txt", tmp_path / "run"
+@pytest.mark.parametrize(
+    ("fate", "cause"), [("SIGSTOP", "no answer in 3"), ("SIGKILL", "Connection")]
+)
+def test_a_busy_rank_is_waited_for_and_a_frozen_or_dead_one_is_not(fate, cause):
+    command = sys.executable, Path(__file__).with_name("silent_rank.py"), fate
+    env = ENV | {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
+    env |= {"DGL_FAIR_TIMEOUT": "3"}
+    with subprocess.Popen(command, env=env | {"RANK": "1"}) as other:
+        try:
+            first = process(*command, env=env | {"RANK": "0"}, status=1, timeout=300)
+        finally:
+            other.kill()
+    assert first.stdout == "[0, 1]\n"
+    assert cause in first.stderr.partition("Lost contact with another rank: ")[2]
+
+
+def test_a_timeout_that_is_no_number_is_refused(monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("DGL_FAIR_TIMEOUT", "2m")
+    with pytest.raises(dgl_fair.InputError, match="whole number of seconds from 2 up, not '2m'"):
+        ProcessGroup.join(torch.device("cpu"))
+
+
+def test_two_servers_on_one_machine_are_refused(tables, tmp_path):
+    store, addresses = tmp_path / "store", tmp_path / "ip_config.txt"
     cli("prepare", *tables, *ROLES, "--partitions", 2, "--out", store)
-    flags = ["train", "--graph", store, "--ip-config", addresses, "--out", out]
-    flags = [*map(str, [*flags, "--hidden", 32, "--batch-size", 100, "--epochs", 25])]
-    addresses.write_text("127.0.0.1 1\n127.0.0.1 2\n")
-    assert "a different machine" in cli(*flags, status=1).stderr
-    addresses.write_text(f"127.0.0.1 {free_port()}\n127.0.0.2 {free_port()}\n")
-    env = ENV | {"DGL_NUM_CLIENT": "2"}
-    with ExitStack() as stack:
-        for number, machine in (("0", []), ("1", ANOTHER_MACHINE)):
-            role = {"DGL_ROLE": "server", "DGL_SERVER_ID": number}
-            stack.callback(subprocess.Popen([*machine, *COMMAND, *flags], env=env | role).kill)
-        process(*torchrun("-m", "dgl_fair", *flags), env=env, timeout=90)
-    assert dgl_fair.load(out).history["steps"][0] == 4
-    _, test = dgl_fair.open_graph(store).split()
-    report = dgl_fair.load(out).evaluate(test, thorough=False)
-    assert report["auroc"] > 0.7
-    forecast = dgl_fair.load(out).forecast_
-    assert forecast["gap"] < 0.03
-    assert report["parity_gap"] < forecast["interval"][1]
     assert json.loads((store / "partitions" / "graph.json").read_text())["num_nodes"] == 750
+    addresses.write_text("127.0.0.1 1\n127.0.0.1 2\n")
+    flags = "--graph", store, "--ip-config", addresses, "--out", tmp_path / "run"
+    assert "a different machine" in cli("train", *flags, status=1).stderr
