@@ -26,6 +26,8 @@ class People(Protocol):
     @property
     def roles(self) -> NDArray[np.int32] | None: ...
     @property
+    def sample_weights(self) -> NDArray[np.float64] | None: ...
+    @property
     def digest(self) -> str: ...
     @property
     def target_rows(self) -> NDArray[np.int64]: ...
@@ -54,9 +56,14 @@ def test_mask(graph: People, test_size: float, seed: int) -> NDArray[np.bool_]:
 
 
 def hold_out(graph: People, fraction: float, seed: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The labelled rows to train on, and those whose labels are hidden for validation."""
+    """The labelled rows to train on, and those whose labels are hidden for validation.
+
+    A node of weight zero is in neither.
+    """
     rows = graph.target_rows
     rows = rows[graph.labels[rows] >= 0]
+    if graph.sample_weights is not None:
+        rows = rows[graph.sample_weights[rows] > 0]
     if graph.roles is not None:
         given = rows[graph.roles[rows] == VALIDATION]
         rows = rows[graph.roles[rows] == TRAIN]
