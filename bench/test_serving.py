@@ -16,7 +16,7 @@ def as_table(graph):
 
 @pytest.mark.parametrize("friends", ["anyone", "popular"])
 def test_one_newcomer_with_25_links(benchmark, generated, tmp_path, friends):
-    """Each request is new. Popular friends are the ends of random links, as real ones tend to be."""
+    """Each request is new. Popular friends are the ends of random links, like real ones."""
     as_table(generated()).save(tmp_path / "store")
     graph, random = dgl_fair.open_graph(tmp_path / "store"), np.random.default_rng(0)
     score = dgl_fair.FairNodeClassifier(epochs=1).fit(as_table(generated(20_000))).scorer(graph)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ..graph.graph import Graph
-from ..graph.joining import Joined, distinct, spans
+from ..graph.joining import Joined, spans
 from ..graph.links import Links, Rows
 from ..graph.things import Totals, count_sharers, means_of_others, thing_totals
 from .encoding import Encoding
@@ -57,7 +57,7 @@ class JoinedLinkInputs:
     ) -> tuple[Array, dict[str, Array]]:
         """The newcomers and those who share a thing with one, and their inputs of each kind."""
         links, count = self.graph.links[self.places[table]], joined.rings[0]
-        new = distinct(added[self.places[table]])
+        new = added[self.places[table]]
         owners = new.targets - self.graph.num_nodes
         offsets, positions = spans(links.indptr, joined.nodes[count:])
         hits = np.flatnonzero(np.isin(links.indices[positions], new.sources))

@@ -1,18 +1,22 @@
 """The part of a graph that newcomers' scores depend on, as it is once they have joined it."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ..kernels.cpu.runtime import cached
 from ..kernels.sample import relabel
 from .graph import Graph
 from .links import Links, Rows, edge_fields
 
 Array = NDArray[Any]
+_NO_WEIGHTS = np.empty(0)
 
 
 class Joined(NamedTuple):
@@ -31,21 +35,26 @@ class Joined(NamedTuple):
 
 
 def join(graph: Graph, count: int, added: Sequence[Rows], hops: int) -> Joined:
-    """What lies within `hops` of `count` newcomers, who bring `added` rows for each table."""
+    """What lies within `hops` of `count` newcomers.
+
+    Args:
+        added: For each table, its new edges: distinct, and both ways if the graph is undirected.
+    """
     total, tables = graph.num_nodes + count, graph.links or (Links(graph.indptr, graph.indices),)
     added_to = {place: added[place] for place, own in enumerate(tables) if own.things is None}
-    ends = [end for rows in added_to.values() for end in rows[:2]]
-    changed = _extended(np.arange(graph.num_nodes, total, dtype=np.int32), ends, total)[0]
+    ends = [node for rows in added_to.values() for end in rows[:2] for node in end.tolist()]
+    place_of = {n: k for k, n in enumerate(dict.fromkeys([*range(graph.num_nodes, total), *ends]))}
+    changed = np.array([*place_of], np.int32)
     grown = [
-        _grown(tables[place], changed, count, rows, directed=graph.schema.directed)
+        _grown(tables[place], changed, rows, [place_of[node] for node in rows.targets.tolist()])
         for place, rows in added_to.items()
     ]
     nodes, sources = _extended(changed, [own.indices for own in grown], total)
     links = {
-        place: Links(_padded(own.indptr, len(nodes)), indices, own.weights)
+        place: Links(own.indptr, indices, own.weights)
         for place, own, indices in zip(added_to, grown, sources, strict=True)
     }
-    indptr, indices, weights = _merged(links, graph, len(changed))
+    indptr, indices, weights = _merged(links, graph, len(changed), len(nodes))
     rings = [count, len(changed), len(nodes)]
     while len(rings) <= hops:
         offsets, positions = spans(graph.indptr, nodes[rings[-2] :])
@@ -65,39 +74,61 @@ def spans(indptr: Array, rows: Array) -> tuple[NDArray[np.int64], NDArray[np.int
     return offsets, np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
 
 
-def distinct(rows: Rows) -> Rows:
-    """Each pair once, with its total weight, in the order of the targets."""
-    pairs, places = np.unique(
-        rows.targets.astype(np.int64) << 32 | rows.sources, return_inverse=True
+def _grown(table: Links, changed: Array, added: Rows, places: list[int]) -> Links:
+    """The old and new links of the `changed` nodes, in which the new targets have `places`."""
+    indptr, indices, weights = _append_links(
+        np.asarray(table.indptr),
+        np.asarray(table.indices),
+        _NO_WEIGHTS if table.weights is None else np.asarray(table.weights),
+        changed,
+        np.array(places, np.int64),
+        added.sources,
+        _NO_WEIGHTS if added.weights is None else added.weights,
     )
-    weights = None if rows.weights is None else np.bincount(places, rows.weights, len(pairs))
-    return Rows(pairs.astype(np.int32), (pairs >> 32).astype(np.int32), weights)
+    return Links(indptr, indices, None if table.weights is None else weights)
 
 
-def _grown(table: Links, changed: Array, count: int, added: Rows, *, directed: bool) -> Links:
-    """The old and new links of the `changed` nodes, of which the first `count` are newcomers."""
-    sources, targets, weights, _ = added
-    if not directed:
-        sources, targets = np.append(sources, targets), np.append(targets, sources)
-        weights = None if weights is None else np.tile(weights, 2)
-    order = changed.argsort()
-    new = distinct(Rows(sources, order[changed.searchsorted(targets, sorter=order)], weights))
-    offsets, positions = spans(table.indptr, changed[count:])
-    offsets = np.append(np.zeros(count, np.int64), offsets)
-    ends = offsets[new.targets + 1]  # each new link goes after its node's old ones
-    if table.weights is not None:
-        weights = np.insert(table.weights[positions], ends, new.weights)  # type: ignore[arg-type]
-    indptr = offsets + new.targets.searchsorted(np.arange(len(offsets)))
-    return Links(indptr, np.insert(table.indices[positions], ends, new.sources), weights)
+@partial(cached, nogil=True)
+def _append_links(
+    indptr: Array,
+    indices: Array,
+    weights: Array,
+    nodes: Array,
+    new_places: Array,
+    new_sources: Array,
+    new_weights: Array,
+) -> tuple[Array, Array, Array]:
+    """The rows of some `nodes`, each followed by its new links. A newcomer has no old row."""
+    last, offsets = len(indptr) - 1, np.zeros(len(nodes) + 1, np.int64)
+    for place in new_places:
+        offsets[place + 1] += 1
+    for place, node in enumerate(nodes):
+        offsets[place + 1] += offsets[place] + indptr[min(node + 1, last)] - indptr[min(node, last)]
+    sources, amounts = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
+    free = offsets.copy()
+    for place, node in enumerate(nodes):
+        for edge in range(indptr[min(node, last)], indptr[min(node + 1, last)]):
+            sources[free[place]] = indices[edge]
+            amounts[free[place]] = weights[edge] if len(weights) else 1.0
+            free[place] += 1
+    for edge, place in enumerate(new_places):
+        sources[free[place]] = new_sources[edge]
+        amounts[free[place]] = new_weights[edge] if len(new_weights) else 1.0
+        free[place] += 1
+    return offsets, sources, amounts
 
 
-def _merged(links: dict[int, Links], graph: Graph, rows: int) -> tuple[Any, Any, Any]:
-    """The `indptr`, `indices` and `weights` of the first `rows` nodes, over all tables."""
+def _merged(links: dict[int, Links], graph: Graph, rows: int, width: int) -> tuple[Any, Any, Any]:
+    """The `indptr`, `indices` and `weights` over all tables, of `rows` nodes among `width`."""
     if not links:
         return np.zeros(rows + 1, np.int64), np.empty(0, np.int32), None
     if not graph.links:
-        return links[0].indptr[: rows + 1], links[0].indices, None
-    fields = edge_fields([*links.values()], [graph.schema.tables[place] for place in links])
+        return links[0].indptr, links[0].indices, None
+    square = [
+        replace(own, indptr=own.indptr.take(np.arange(width + 1), mode="clip"))
+        for own in links.values()
+    ]
+    fields = edge_fields(square, [graph.schema.tables[place] for place in links])
     return fields["indptr"][: rows + 1], fields["indices"], fields.get("weights")
 
 
@@ -105,9 +136,5 @@ def _extended(nodes: Array, lists: list[Array], total: int) -> tuple[Array, list
     """`nodes` followed by any others in the `lists`, and the lists as places in that."""
     named = np.concatenate([nodes[:0], *lists])
     found, places = relabel(torch.from_numpy(nodes), torch.from_numpy(named), total)
-    bounds = np.cumsum([0, *map(len, lists)])
+    bounds = accumulate(map(len, lists), initial=0)
     return found.numpy(), [places.numpy()[a:b] for a, b in pairwise(bounds)]
-
-
-def _padded(indptr: Array, rows: int) -> Array:
-    return np.append(indptr, np.full(rows + 1 - len(indptr), indptr[-1]))

@@ -1,14 +1,13 @@
-"""Finding a few ids at a time among many, without Polars and without changing any state."""
+"""Finding one id at a time among many, without Polars and without changing any state."""
 
 import re
-from collections.abc import Sequence
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
-_INTEGER = re.compile(r"-?\d{1,19}", re.ASCII)
+_INTEGER = re.compile(r"-?\d+", re.ASCII)
 
 
 def id_text(cell: Any) -> str:
@@ -23,11 +22,10 @@ class Lookup:
 
     def __init__(self, ids: Any) -> None:
         values = np.asarray(ids) if isinstance(ids, np.ndarray) else ids.to_numpy()
-        self.numeric = np.can_cast(values.dtype, np.int64)
-        self._rows: Any
+        self.numeric = values.dtype.kind in "iu"
         if self.numeric:
-            self._rows = np.argsort(values, kind="stable").astype(np.int32)
-            self._sorted = values[self._rows].astype(np.int64, copy=False)
+            self._order = np.argsort(values, kind="stable").astype(np.int32)
+            self._sorted = values[self._order]
         else:
             self._rows = {str(value): row for row, value in enumerate(values)}
 
@@ -38,15 +36,17 @@ class Lookup:
 
     def key(self, cell: Any) -> int | str:
         """An id in the one spelling by which it is compared: a number where the ids are."""
+        if self.numeric and type(cell) is int:
+            return cell
         text = id_text(cell)
-        is_number = self.numeric and _INTEGER.fullmatch(text) and abs(int(text)) < 2**63
-        return int(text) if is_number else text
+        return int(text) if self.numeric and _INTEGER.fullmatch(text) else text
 
-    def __call__(self, keys: Sequence[int | str]) -> NDArray[np.int32]:
-        """The row of each key, or -1."""
-        if not self.numeric:
-            return np.array([self._rows.get(key, -1) for key in keys], np.int32)
-        is_number = np.array([type(key) is int for key in keys], np.bool_)
-        numbers = np.array([key if type(key) is int else 0 for key in keys], np.int64)
-        places = np.minimum(self._sorted.searchsorted(numbers), len(self._sorted) - 1)
-        return np.where(is_number & (self._sorted[places] == numbers), self._rows[places], -1)
+    def row(self, key: int | str) -> int:
+        """The row of a `key`, or -1."""
+        if isinstance(key, str):
+            return -1 if self.numeric else self._rows.get(key, -1)
+        ordered = self._sorted.data
+        place = key - ordered[0]  # where it is if no number is left out
+        if not (0 <= place < len(ordered) and ordered[place] == key):
+            place = min(bisect_left(ordered, key), len(ordered) - 1)
+        return self._order.item(place) if ordered[place] == key else -1

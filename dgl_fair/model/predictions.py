@@ -13,11 +13,7 @@ def predictions(model: Model, ids: Any, logits: Tensor) -> pl.DataFrame:
     """`id`, `score` and `prediction`, and with more than two classes a score for each."""
     (scores, chosen), classes = model.decide(logits), model.schema.classes
     binary = len(classes) == 2
-    return pl.DataFrame(
-        {
-            "id": ids,
-            "score": scores[:, 1] if binary else scores[np.arange(len(chosen)), chosen],
-            "prediction": pl.Series(classes)[chosen],
-            **{f"score_{name}": scores[:, k] for k, name in enumerate(classes) if not binary},
-        }
-    )
+    score = scores[:, 1] if binary else scores[np.arange(len(chosen)), chosen]
+    each = [] if binary else [pl.Series(f"score_{n}", scores[:, k]) for k, n in enumerate(classes)]
+    prediction = pl.Series("prediction", classes)[chosen]
+    return pl.DataFrame([pl.Series("id", ids), pl.Series("score", score), prediction, *each])

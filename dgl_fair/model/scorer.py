@@ -40,14 +40,15 @@ class Scorer:
         self._model, graph = replace(model, network=frozen(model.network)), model.readable(graph)
         graph.verify()
         self._values = np.asarray(model.encoding.values(graph))
-        self._graph, self._ids = _with_plain_arrays(graph), Lookup(graph.ids)
+        self._graph, self._ids = graph, Lookup(graph.ids)
+        self._degrees = np.diff(np.asarray(graph.indptr)).astype(np.float32)
         skips = (absent or graph.schema.absent) == "skip"
         self._read_links = NewLinks(graph, self._ids, skip_absent=skips)
         self._own_inputs = NewcomerInputs(model.encoding, model.schema)
         self._link_inputs = JoinedLinkInputs(model.encoding, graph, self._values)
         self._table = scaled(self._values[:1], model.encoding)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def __call__(self, rows: Any, links: Any = None) -> pl.DataFrame:
         """Score some newcomers.
 
@@ -71,31 +72,25 @@ class Scorer:
         values[: len(ids)] = own
         self._link_inputs.update(values, joined, added)
         table = self._table._replace(values=torch.from_numpy(values)[None])
-        output = model.network(self._blocks(joined), table, len(ids))
+        (embedding,) = model.network.embed(
+            model.network.states(self._blocks(joined), table, len(ids))
+        )
         if not all(isinstance(key, int) for key in ids):
             ids = [str(key) for key in ids]
-        return predictions(model, pl.Series(ids), model.decision.logits(output.embedding[0]))
+        return predictions(model, ids, model.decision.logits(embedding))
 
     def _blocks(self, joined: Joined) -> list[Block]:
         """Each layer computes one ring fewer than the one before."""
-        indptr, changed = self._graph.indptr, joined.rings[1]
-        others = joined.nodes[changed:]
-        degrees = np.append(
-            np.diff(joined.indptr[: changed + 1]), indptr[others + 1] - indptr[others]
-        )
+        degrees, changed = self._degrees.take(joined.nodes, mode="clip"), joined.rings[1]
+        degrees[:changed] = joined.indptr[1 : changed + 1] - joined.indptr[:changed]
         dst = np.arange(len(joined.indptr) - 1, dtype=np.int32)
         blocks = []
         for ring in reversed(range(self._model.options.layers)):
             count, sources = joined.rings[ring : ring + 2]
             edges = slice(joined.indptr[count])
             parts = joined.indptr[: count + 1], joined.indices[edges], dst[:count]
-            block = Block(*map(torch.from_numpy, (*parts, degrees[:sources].astype(np.float32))))
+            block = Block(*map(torch.from_numpy, (*parts, degrees[:sources])))
             if joined.weights is not None:
                 block = block._replace(weights=torch.from_numpy(joined.weights[edges]))
             blocks.append(block)
         return blocks
-
-
-def _with_plain_arrays(graph: Graph) -> Graph:
-    """The same memory, without `numpy.memmap`, which makes each small operation slower."""
-    return replace(graph, indptr=np.asarray(graph.indptr), indices=np.asarray(graph.indices))

@@ -21,6 +21,7 @@ from .vectors import spread
 _MISSING = frozenset(MISSING)
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
+_NUMBERS = float, int, Decimal, Real  # the commonest first
 _TRUTHS = BOOLEANS | {"1": True, "0": False, "1.0": True, "0.0": False}
 
 
@@ -48,11 +49,12 @@ def read_numbers(cells: Sequence[Any], name: str, kind: str, style: str | None) 
         kind: As in `Schema.features`.
         style: The column's decimal mark or date order in training.
     """
-    read = _READERS[kind]
-    values = [None if is_empty(cell) else read(cell, style) for cell in cells]
-    for row, value in enumerate(values):
-        if value is None and not is_empty(cells[row]):
-            values[row] = _read_by_polars(cells[row], row, name, kind, style)
+    values = []
+    for cell in cells:
+        value = _READERS[kind](cell, style)
+        if value is None and not is_empty(cell):
+            value = _read_by_polars(cell, len(values), name, kind, style)
+        values.append(value)
     return values
 
 
@@ -81,8 +83,7 @@ def _number(cell: Any, style: str | None) -> float | None:
         marks_thousands = style == "," and "." in cell
         readable = _PLAIN_NUMBER.fullmatch(cell.strip()) and not marks_thousands
         cell = float(cell) if readable else None
-    is_number = isinstance(cell, float | int | Decimal | Real)
-    return float(cell) if is_number and abs(cell) <= LARGEST else None
+    return float(cell) if isinstance(cell, _NUMBERS) and abs(cell) <= LARGEST else None
 
 
 def _boolean(cell: Any, style: str | None) -> float | None:

@@ -1,11 +1,11 @@
 """A few newcomers' links to a known graph, as a request brings them."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import DataWarning, InputError
 from ..graph.graph import Graph
@@ -48,7 +48,7 @@ class NewLinks:
         }
 
     def __call__(self, given: Any, nodes: Cells, ids: list[int | str]) -> list[Rows]:
-        """The rows for each table, from links in any form and from the `nodes`' own things."""
+        """The edges for each table, from links in any form and from the `nodes`' own things."""
         links = [link for part in _parts(given) for link in self._links(*part)]
         for place, table in enumerate(self.tables):
             in_nodes = table["via"] and not table["ends"] and all(x.table != place for x in links)
@@ -65,16 +65,18 @@ class NewLinks:
         """Of one table, which has this `position` if it was one of a list."""
         where = "the edge table" if position is None else f"edge table {position + 1}"
         layouts: dict[tuple[Any, ...], list[tuple[int, list[str]]]] = {}
+        by_order = None
         for number, row in enumerate(rows):
-            if isinstance(row, Mapping):
+            if isinstance(row, (tuple, list, np.ndarray)) and len(row) in (2, 3):
+                by_order = self._by_order(position, where) if by_order is None else by_order
+                weight = row[2] if len(row) == 3 else None
+                yield _Link(by_order, row[0], row[1], weight, number, where)
+            elif isinstance(row, Mapping):
                 if tuple(row) not in layouts:
                     layouts[tuple(row)] = self._columns([*map(str, row)], position, where)
                 for place, names in layouts[tuple(row)]:
                     first, second, weight = (row.get(name) for name in names)
                     yield _Link(place, first, second, weight, number, where)
-            elif isinstance(row, list | tuple) and len(row) in (2, 3):
-                first, second, weight = (*row, None)[:3]
-                yield _Link(self._by_order(position, where), first, second, weight, number, where)
             else:
                 raise InputError(
                     f"Row {number + 1:,} of {where} is {row!r}. A link is two ids with any weight, "
@@ -125,62 +127,60 @@ class NewLinks:
         raise InputError(f"Cannot tell the ends among {names} in {where}. Name them {choices[0]}.")
 
     def _rows(self, place: int, links: list[_Link], numbers: dict[int | str, int]) -> Rows:
-        has_things = place in self.things
-        if has_things:
-            links = [link for link in links if not is_empty(link.second)]
-        cells = [[link.first for link in links], [link.second for link in links]]
-        ends = np.array([self._people(end, numbers) for end in cells[: 2 - has_things]])
-        kept = (ends >= 0).all(0)
-        if not kept.all():
-            self._report_absent(links, ends)
-        if (old := kept & (ends < self.num_nodes).all(0)).any():
-            raise InputError(
-                f"The link in {links[old.argmax()].place} has no newcomer at either end. Leave it "
-                "out, or add it to the graph and make a new scorer."
-            )
-        weights = self._weights(links, self.tables[place]["weight"])
-        if has_things:
-            rows = Rows(self._things(place, cells[1]), ends[0], weights)
-        else:
-            rows, kept = Rows(ends[0], ends[1], weights), kept & (ends[0] != ends[1])
-        return rows.take(kept if weights is None else kept & (weights > 0))
-
-    def _people(self, cells: list[Any], numbers: dict[int | str, int]) -> NDArray[np.int32]:
-        keys = [self.people.key(cell) for cell in cells]
-        new = np.array([numbers.get(key, -1) for key in keys], np.int32)
-        return np.maximum(new, self.people(keys))
-
-    def _things(self, place: int, cells: list[Any]) -> NDArray[np.int32]:
-        keys, known, new = [id_text(cell) for cell in cells], self.things[place], dict[str, int]()
-        found = known(keys)
-        for row in np.flatnonzero(found < 0):
-            found[row] = new.setdefault(keys[row], known.next_number + len(new))
-        return found
-
-    def _weights(self, links: list[_Link], name: str | None) -> NDArray[np.float64] | None:
-        if name is None:
-            return None
-        weights = read_numbers([link.weight for link in links], name, "number", None)
+        """Each edge of one table once, with its total weight, in the order of the targets."""
+        things, new_things = self.things.get(place), dict[str, int]()
+        links = links if things is None else [link for link in links if not is_empty(link.second)]
+        name = self.tables[place]["weight"]
+        weights = [1.0] * len(links) if name is None else _weights(links, name)
+        totals, absent = defaultdict[tuple[int, int], float](float), []
         for link, weight in zip(links, weights, strict=True):
-            if weight is None or weight < 0:
-                found = "is empty" if weight is None else f"has {link.weight!r}"
+            first = self._person(link.first, numbers)
+            second = self._person(link.second, numbers) if things is None else first
+            if first < 0 or second < 0:
+                absent.append(f"{link.place} names {link.first if first < 0 else link.second!r}")
+            elif first < self.num_nodes and second < self.num_nodes:
                 raise InputError(
-                    f"Column {name!r} {found} in {link.place}. A weight is a number from 0 to "
-                    "1e18. Give it under that name, or after a link's two ids."
+                    f"The link in {link.place} has no newcomer at either end. Leave it out, or "
+                    "add it to the graph and make a new scorer."
                 )
-        return np.array(weights, np.float64)
+            elif things is not None and weight:
+                if (thing := things.row(key := id_text(link.second))) < 0:
+                    thing = new_things.setdefault(key, things.next_number + len(new_things))
+                totals[first, thing] += weight
+            elif first != second and weight:
+                totals[second, first] += weight
+                if not self.schema.directed:
+                    totals[first, second] += weight
+        if absent:
+            self._report_absent(absent, len(links))
+        pairs = sorted(totals)
+        targets, sources = (np.array([pair[end] for pair in pairs], np.int32) for end in (0, 1))
+        return Rows(sources, targets, None if name is None else np.array([*map(totals.get, pairs)]))
 
-    def _report_absent(self, links: list[_Link], ends: NDArray[np.int32]) -> None:
-        absent = np.flatnonzero((ends < 0).any(0))
-        link = links[absent[0]]
-        value = link.first if ends[0, absent[0]] < 0 else link.second
+    def _person(self, cell: Any, numbers: dict[int | str, int]) -> int:
+        key = self.people.key(cell)
+        return numbers[key] if key in numbers else self.people.row(key)
+
+    def _report_absent(self, absent: list[str], count: int) -> None:
         found = (
-            f"{len(absent):,} of {len(links):,} edges {'has' if len(absent) == 1 else 'have'} an "
-            f"end that is absent: {link.place} names {value!r}, which is not in the node table."
+            f"{len(absent):,} of {count:,} edges {'has' if len(absent) == 1 else 'have'} an end "
+            f"that is absent: {absent[0]}, which is not in the node table."
         )
         if not self.skip_absent:
             raise InputError(f'{found} Add the nodes, or make the scorer with absent="skip".')
         warnings.warn(f"{found} Such edges are left out.", DataWarning, stacklevel=2)
+
+
+def _weights(links: list[_Link], name: str) -> list[float]:
+    weights = read_numbers([link.weight for link in links], name, "number", None)
+    for link, weight in zip(links, weights, strict=True):
+        if weight is None or weight < 0:
+            found = "is empty" if weight is None else f"has {link.weight!r}"
+            raise InputError(
+                f"Column {name!r} {found} in {link.place}. A weight is a number from 0 to 1e18. "
+                "Give it under that name, or after a link's two ids."
+            )
+    return weights
 
 
 def _among(columns: list[str], names: Sequence[str | None]) -> list[str]:
@@ -191,9 +191,9 @@ def _among(columns: list[str], names: Sequence[str | None]) -> list[str]:
 def _parts(given: Any) -> list[tuple[Sequence[Any], int | None]]:
     """The rows of each table, and its position if a list of tables was given."""
     rows = _listed(given)
-    if any(is_frame(row) or _is_table(row) for row in rows):
+    if rows and (is_frame(rows[0]) or _is_table(rows[0])):
         return [(_listed(table), position) for position, table in enumerate(rows)]
-    return [([row.tolist() if hasattr(row, "tolist") else row for row in rows], None)]
+    return [(rows, None)]
 
 
 def _listed(table: Any) -> Sequence[Any]:

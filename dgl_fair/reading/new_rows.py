@@ -75,10 +75,10 @@ def new_ids(cells: Cells, name: str | None, known: Lookup) -> list[int | str]:
     if name is None:
         return list(range(known.next_number, known.next_number + len(cells.rows)))
     ids, seen = [known.key(cell) for cell in cells.column(name)], dict[int | str, int]()
-    for row, (key, old) in enumerate(zip(ids, known(ids), strict=True), 1):
+    for row, key in enumerate(ids, 1):
         if key == "":
             raise InputError(f"Row {row:,} of {cells.where} has no id in column {name!r}.")
-        if old >= 0:
+        if known.row(key) >= 0:
             raise InputError(
                 f"The id {key!r} in row {row:,} of {cells.where} is already in the graph. Give a "
                 "newcomer an id of their own, or score a known node with predict(graph, only=)."
