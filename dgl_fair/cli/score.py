@@ -17,8 +17,8 @@ from .output import say, show
 
 
 def _without_targets(model: Any) -> Any:
-    """Scoring reads no label, and no group unless the model takes it."""
-    schema = replace(model.schema, label=None)
+    """Scoring reads no label or sample weight, and no group unless the model takes it."""
+    schema = replace(model.schema, label=None, sample_weight=None)
     return schema if model.options.sensitive_input else replace(schema, sensitive=[], cuts={})
 
 
