@@ -8,7 +8,12 @@ from ..options import Options
 #: Options that version 1 lacked, at the values that give its behaviour.
 _ADDED = {"inputs": "plain", "erase": False, "intersect": True, "first_hop": "sampled"}
 #: Its defaults, where they have changed since.
-_DEFAULTS = _ADDED | {"batch_size": 1024, "sparsity": 0.3, "validation_size": 0.2}
+_DEFAULTS = _ADDED | {
+    "batch_size": 1024,
+    "learning_rate": 0.005,
+    "sparsity": 0.3,
+    "validation_size": 0.2,
+}
 
 
 def saved_options(saved: dict[str, Any]) -> dict[str, Any]:

@@ -62,7 +62,8 @@ class Checkpoints:
         for name, tensor in training.state().items():
             tensor.copy_(saved.tensors.get(name, tensor))  # format version 1 lacks a few
         training.progress = Progress(**saved.about["progress"])
-        training.selection = Selection(**saved.about["selection"])
+        checked = {"checked_step": training.progress.step}  # which format version 1 lacks too
+        training.selection = Selection(**checked | saved.about["selection"])
 
 
 def read_checkpoint(folder: PathLike, processes: ProcessGroup) -> Saved | None:

@@ -13,7 +13,8 @@ from ..sampling.seeds import SeedBatches
 from .members import FITTED_BY_NONE
 from .problem import Problem
 
-_LONGEST_AVERAGE = 100  # steps, of the weights' running average
+#: The weights' running average is over this fraction of the steps so far, up to so many.
+_AVERAGED, _LONGEST_AVERAGE = 0.125, 100
 
 
 class Draw(NamedTuple):
@@ -77,7 +78,7 @@ class Draws:
             "belonging": np.asarray(belonging, np.float32),
             "learning_units": members.learning_units.numpy()[folds if members.count > 1 else []],
             "noise": np.asarray(noise, np.float32),
-            "pace": np.float32(1 / min(1 + step / 8, _LONGEST_AVERAGE)),
+            "pace": np.float32(1 / min(1 + step * _AVERAGED, _LONGEST_AVERAGE)),
         }
         return Draw(**{name: torch.from_numpy(np.asarray(p)) for name, p in parts.items()}), bounds
 

@@ -17,12 +17,10 @@ from ..options import Options
 from .checks import Check, Result
 from .optimizer import flattened
 from .problem import Problem
-from .selection import Selection, score
+from .selection import Selection, is_settled, score
 from .stepper import Stepper
 
 Row = dict[str, Any]
-_SHORTEST_INTERVAL = 10  # steps between checks
-_LONGEST_INTERVAL = 40
 
 
 @dataclass
@@ -54,37 +52,35 @@ class Training:
         self.epoch_steps = math.ceil(
             len(problem.known.train) / (options.batch_size * processes.size)
         )
-        #: Steps between checks, and in all where that is known beforehand.
-        self.interval, self.total = self.epoch_steps, None
-        if options.epochs is not None:
-            self.total = options.epochs * self.epoch_steps
-        elif self.check:
-            self.interval = min(max(self.epoch_steps, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
-        else:  # nothing to stop by: about what validation chooses on a graph of this size
+        #: The number of steps, where that is known beforehand.
+        self.total = None if options.epochs is None else options.epochs * self.epoch_steps
+        if self.total is None and not self.check:  # about what checks choose at this size
             self.total = min(max(20 * self.epoch_steps, 60), 2_000)
 
     @property
     def finished(self) -> bool:
         if self.total is not None:
             return self.progress.step >= self.total
-        return self.selection.exhausted(self.progress.step, self.interval, self.processes.size)
+        return self.selection.exhausted
 
     def advance(self) -> Row | None:
         """Take a step. At the end of an epoch, or of training, return its row of the history."""
         progress, start = self.progress, time.perf_counter()
         self.sums += self.stepper(progress.step)
         progress.step += 1
-        checks = self.check and progress.step % self.interval == 0
-        if checks or progress.step % self.epoch_steps == 0:
+        epoch_ended = progress.step % self.epoch_steps == 0
+        due = progress.step >= self.selection.next_check if self.total is None else epoch_ended
+        checks = self.check and due
+        if checks or epoch_ended:
             self._refuse_divergence()  # which also waits for the device
         progress.seconds += (checking := time.perf_counter()) - start
         if checks:
             progress.validation_loss = self._validate()
             progress.validation_seconds += time.perf_counter() - checking
-        elif self.check and progress.latest is None and progress.step % self.epoch_steps == 0:
+        elif self.check and progress.latest is None and epoch_ended:
             early = self.check(self.stepper.average, self._steered())  # only to fill the row
             progress.latest = early.auroc, early.gap
-        return self._end_epoch() if progress.step % self.epoch_steps == 0 or self.finished else None
+        return self._end_epoch() if epoch_ended or self.finished else None
 
     def result(self, *, best: bool) -> tuple[Network, Result]:
         """The best network so far, or the present one, with its final check."""
@@ -106,16 +102,18 @@ class Training:
         """Offer the model by its loss, with the task's part measured on held-out labels."""
         assert self.check is not None
         stepper, result = self.stepper, self.check(self.stepper.average, self._steered())
-        self.progress.latest = result.auroc, result.gap
+        step, self.progress.latest = self.progress.step, (result.auroc, result.gap)
         if stepper.multiplier is not None and result.steered is not None:
             stepper.multiplier.steer(result.steered)
         selects = self.sums.new_tensor([False, *(term.selects for term in stepper.terms.values())])
-        losses = self.since_check * selects / self.interval
+        losses = self.since_check * selects / (step - self.selection.checked_step)
         losses[0] = result.loss
         self.since_check.zero_()
         objective = float(losses @ stepper.term_weights)
-        agreed = self.processes.gather((score(objective, result), result.loss))[0]
-        if self.selection.offer(*agreed, self.progress.step):
+        agreed = self.processes.gather((score(objective, result), result.loss, is_settled(result)))[
+            0
+        ]
+        if self.selection.offer(*agreed, step):
             self.best_weights.copy_(stepper.average_weights)
         return result.loss
 

@@ -21,7 +21,7 @@ from .supervision import Supervision
 FITTED_BY_ALL, FITTED_BY_NONE = -1, -2
 #: A member's logits are multiplied by this. Normalised layers give small activations, and its few
 #: head weights would take hundreds of steps to grow enough.
-_GAIN = 8.0
+_GAIN = 16.0
 _NUDGE = 0.01
 
 

@@ -1,20 +1,14 @@
 """Adam on one flat vector, which is then also one message between ranks and one saved tensor."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
 _LINE = 16  # floats: each parameter starts on a cache line
-_USUAL_SETTINGS: Any = {
-    "beta1": 0.9,
-    "beta2": 0.999,
-    "eps": 1e-8,
-    "amsgrad": False,
-    "maximize": False,
-}
+#: How slowly the gradient's mean and its square are forgotten. The short ones suit short runs.
+USUAL_MEMORY, SHORT_MEMORY = (0.9, 0.999), (0.8, 0.95)
 
 
 def flattened(parameters: Iterable[nn.Parameter]) -> Tensor:
@@ -44,9 +38,10 @@ class Adam:
         parameters: list[nn.Parameter],
         rate: float,
         decay: float,
+        memory: tuple[float, float],
         masks: Mapping[Tensor, Tensor],
     ) -> None:
-        self.parameters, self.rate, self.decay = parameters, rate, decay
+        self.parameters, self.rate, self.decay, self.memory = parameters, rate, decay, memory
         self.weights = flattened(parameters)
         self.gradient, self.mean, self.square = (torch.zeros_like(self.weights) for _ in range(3))
         self.count = self.weights.new_zeros(())
@@ -78,5 +73,9 @@ class Adam:
             capturable=self.weights.is_cuda,
             lr=self.rate,
             weight_decay=self.decay,
-            **_USUAL_SETTINGS,
+            beta1=self.memory[0],
+            beta2=self.memory[1],
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
         )

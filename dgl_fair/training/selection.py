@@ -1,19 +1,30 @@
-"""Which model to keep, and when to stop looking for a better one."""
+"""When to check a model, which one to keep, and when to stop looking for a better one."""
 
 import math
 from dataclasses import dataclass
 
 from .checks import Result
 
-_PROGRESS = 1.5e-3  # a smaller gain is kept, but does not earn more steps
-_PATIENCE = 120  # steps without progress, and two checks at least
-_GAP_COST = 3.0  # in nats, of a gap of 1 beyond the aim
-_MOST_STEPS = 20_000
+_FIRST_INTERVAL = 20  # steps between checks, to which a quarter of the steps so far is added
+_PROGRESS = 2e-3  # a smaller gain is kept, but does not earn more steps
+#: In nats, of a gap beyond the aim and of its square. A small excess is mostly a check's noise.
+_GAP_COST, _SQUARED_GAP_COST = 0.4, 100.0
+_FEWEST_STEPS, _MOST_STEPS = 100, 20_000
+#: A model that has learnt nothing yet, or is far from its aim, gets this many steps in any case.
+_STEPS_TO_SETTLE = 250
+_FAR_FROM_AIM = 0.015
 
 
 def score(objective: float, result: Result) -> float:
     """A gap beyond the aim counts against a model, and one class loses to any other answer."""
-    return objective + _GAP_COST * result.excess + 1000 * result.one_class
+    gap_cost = _GAP_COST * result.excess + _SQUARED_GAP_COST * result.excess**2
+    return objective + gap_cost + 1000 * result.one_class
+
+
+def is_settled(result: Result) -> bool:
+    """Whether a model does better than chance, and is near its aim."""
+    chance = math.log(len(result.decision.bias))
+    return result.loss < 0.98 * chance and result.excess < _FAR_FROM_AIM
 
 
 @dataclass
@@ -22,16 +33,28 @@ class Selection:
     milestone: float = math.inf  #: the score at the last real progress
     milestone_loss: float = math.inf  #: likewise, the validation loss alone
     milestone_step: int = 0
+    checked_step: int = 0
+    settled: bool = False  #: at that check
 
-    def offer(self, score: float, loss: float, step: int) -> bool:
+    @property
+    def next_check(self) -> int:
+        """Checks thin out, so that each can see about as much progress and all cost little."""
+        return self.checked_step + _FIRST_INTERVAL + self.checked_step // 4
+
+    def offer(self, score: float, loss: float, settled: bool, step: int) -> bool:
         """Whether this is the lowest score so far."""
         if loss < self.milestone_loss - _PROGRESS:
             self.milestone_loss, self.milestone_step = loss, step
         if score < self.milestone - _PROGRESS:
             self.milestone, self.milestone_step = score, step
+        self.checked_step, self.settled = step, settled
         better, self.best = score < self.best, min(self.best, score)
         return better
 
-    def exhausted(self, step: int, interval: int, ranks: int) -> bool:
-        patience = max(_PATIENCE // ranks, 2 * interval, self.milestone_step // 3)
-        return step >= _MOST_STEPS or step - self.milestone_step >= patience
+    @property
+    def exhausted(self) -> bool:
+        """Whether the latest check, late enough, saw no progress."""
+        late = self.checked_step >= (_FEWEST_STEPS if self.settled else _STEPS_TO_SETTLE)
+        return (
+            late and self.milestone_step < self.checked_step
+        ) or self.checked_step >= _MOST_STEPS

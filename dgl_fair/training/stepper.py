@@ -20,7 +20,7 @@ from ..options import Options
 from ..sampling.loader import upload
 from .draws import Draw, Draws
 from .loss import loss_terms, task_weight, weight_decay
-from .optimizer import Adam, flattened
+from .optimizer import SHORT_MEMORY, USUAL_MEMORY, Adam, flattened
 from .own_only import input_masks
 from .problem import Problem
 from .replay import Replay, check_replayable
@@ -52,7 +52,8 @@ class Stepper:
         self.multiplier: Multiplier | None = getattr(self.terms, "budget", None)
         parameters = [*self.network.parameters(), *self.terms.parameters()]
         decay = weight_decay(problem, options)
-        self.optimizer = Adam(parameters, options.learning_rate, decay, masks)
+        memory = SHORT_MEMORY if problem.members.count > 1 else USUAL_MEMORY
+        self.optimizer = Adam(parameters, options.learning_rate, decay, memory, masks)
 
         self.views = Views(
             options.feature_noise, options.edge_drop, encoding.width, encoding.sensitive_width
