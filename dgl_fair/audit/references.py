@@ -11,8 +11,8 @@ from ..model.model import Model
 from ..options import Options
 from ..training.run import train
 from .diagnosis import best_areas, sample_size
-from .metrics import Array
-from .neighbors import own_and_neighbors
+from .metrics import Array, quantile
+from .neighbors import of_links, own_and_neighbors
 
 MOST_LABELS = 50_000
 _LABELS_OF_EVERY_CLASS = 50  # kept when the labels are thinned, so that no rare class is lost
@@ -32,12 +32,14 @@ def reference_answers(
     """
     options, classes = model.options, len(model.schema.classes)
     training, rows = _allowed(training.aligned(model.schema), options)
-    priors = np.bincount(training.labels[rows], minlength=classes) / len(rows)
+    weights = None if training.sample_weights is None else training.sample_weights[rows]
+    priors = np.bincount(training.labels[rows], weights, classes)
+    priors = priors / priors.sum()
     trees = _tree_scores(model.encoding.columns, training, rows, graph)
     plain = train(training, options.without_fairness())
     return {
         "constant": (np.ones_like(trees), np.full(len(trees), priors.argmax())),
-        "trees": (trees, _at_operating_point(trees, priors, options)),
+        "trees": (trees, _at_operating_point(trees, priors, options, graph.target_weights)),
         "plain": plain.decide(plain.logits(plain.surroundings(graph))),
     }
 
@@ -65,14 +67,25 @@ def _tree_scores(columns: Columns, training: Graph, rows: Array, graph: Graph) -
     trees = HistGradientBoostingClassifier(
         max_iter=rounds, max_depth=4, l2_regularization=1, early_stopping=False, random_state=0
     )
-    known = own_and_neighbors(training, columns, rows, inputs)
+    known = _tree_inputs(training, columns, rows, inputs)
     used = ~np.isnan(known).all(0)
-    trees.fit(known[:, used], training.labels[rows])
+    weights = None if training.sample_weights is None else training.sample_weights[rows]
+    trees.fit(
+        known[:, used], training.labels[rows], None if weights is None else weights / weights.mean()
+    )
     scores = np.zeros((len(graph.target_rows), classes))
     for part in np.array_split(np.arange(len(scores)), 1 + len(scores) // (4 * MOST_LABELS)):
-        unseen = own_and_neighbors(graph, columns, graph.target_rows[part], inputs)
+        unseen = _tree_inputs(graph, columns, graph.target_rows[part], inputs)
         scores[np.ix_(part, trees.classes_)] = trees.predict_proba(unseen[:, used])
     return scores
+
+
+def _tree_inputs(graph: Graph, columns: Columns, rows: Array, inputs: Array | None) -> Array:
+    """Where a graph has more than plain edges, or no column, the trees also see what links give."""
+    values = own_and_neighbors(graph, columns, rows, inputs)
+    if values.shape[1] and len(graph.links) < 2 and not graph.schema.via:
+        return values
+    return np.hstack([values, of_links(graph, columns, rows, inputs)[1]])
 
 
 def _best_inputs(columns: Columns, training: Graph, rows: Array) -> Array | None:
@@ -86,9 +99,13 @@ def _best_inputs(columns: Columns, training: Graph, rows: Array) -> Array | None
     return np.sort(np.argsort(-areas, kind="stable")[:_MOST_INPUTS])
 
 
-def _at_operating_point(scores: Array, priors: Array, options: Options) -> Array:
+def _at_operating_point(
+    scores: Array, priors: Array, options: Options, weights: Array | None
+) -> Array:
     if options.positive_rate is not None:
-        return (scores[:, 1] > np.quantile(scores[:, 1], 1 - options.positive_rate)).astype(int)
+        return (scores[:, 1] > quantile(scores[:, 1], 1 - options.positive_rate, weights)).astype(
+            int
+        )
     if options.threshold is not None:
         return (scores[:, 1] > options.threshold).astype(int)
     return (scores / priors.clip(min=1e-12)).argmax(1)  # the best balanced accuracy

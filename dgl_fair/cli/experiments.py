@@ -37,6 +37,7 @@ _epochs = click.option("--epochs", type=click.IntRange(1), help="Instead of the 
 @shared.source
 @shared.reading
 @shared.splitting
+@shared.test_after
 @_list("--methods", str, "The methods besides plain and mlp.")
 @_list("--max-gaps", float, "Budgets.")
 @_list("--penalty-weights", float, "Values of λ.")
@@ -54,6 +55,7 @@ def sweep(out: Path, overwrite: bool, methods: list[str], seeds: int | None, **f
         methods=methods or [method],
         seeds=range(first, first + (seeds or 3)),
         progress=True,
+        test_after=flags["test_after"],
         **{name: flags[name] for name in ("max_gaps", "penalty_weights", "test_size", "split")},
         **options,
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..choices import CRITERIA
 from ..objectives.budget import FEWEST, Budget
-from .uncertainty import GroupRates, gap_interval, lowest_ratio, ratio_interval, widest_gap
+from .uncertainty import GroupRates, gap_interval, lowest_ratio, over, ratio_interval, widest_gap
 
 
 def forecast(budget: Budget, measured: GroupRates | None) -> dict[str, Any]:
@@ -42,7 +42,8 @@ def _by_family(budget: Budget, measured: GroupRates) -> list[GroupRates]:
     for family in budget.families.unique():
         members = budget.pooling[budget.families == family].numpy() * measured.counts.T[:, None]
         counts = members.sum(2)
-        pooling = members / counts[:, :, None].clip(min=1)
+        weights = members * np.asarray(budget.units)
+        pooling = over(weights, weights.sum(2, keepdims=True))
         rates = np.einsum("csg,gc->cs", pooling, np.nan_to_num(measured.rates)).clip(0, 1)
         covariance = pooling @ measured.covariance @ pooling.mT
         families.append(

@@ -42,6 +42,7 @@ def sweep(
     seeds: int | Sequence[int] = 3,
     test_size: float = 0.5,
     split: str = "inductive",
+    test_after: Any = None,
     progress: bool = False,
     **options: Any,
 ) -> Sweep:
@@ -58,6 +59,7 @@ def sweep(
         seeds: How many seeds to run, or which.
         test_size: The fraction of the nodes to test on.
         split: `inductive`, `attached` or `transductive`.
+        test_after: Or split at this time, as `Graph.split` does with `after`.
         progress: Whether to show a bar on standard error.
         options: Further options of `FairNodeClassifier`, for every run.
 
@@ -71,6 +73,8 @@ def sweep(
         ({"method": "plain"}, plain),
         ({"method": "mlp"}, plain | {"backbone": "mlp"}),
     ]
+    if not graph.features.shape[1]:
+        settings.pop()  # an MLP would have nothing to read
     for method in (name for name in methods if name not in ("plain", "mlp")):
         preset = Options.resolve(**options | {"method": method})
         gaps = [{"max_gap": gap} for gap in max_gaps if preset.has_budget]
@@ -86,7 +90,7 @@ def sweep(
         [(s, x) for s in numbers for x in settings], "Sweep", progress
     ):
         if name is settings[0][0]:
-            train, test = graph.split(test_size, seed=seed, kind=split)
+            train, test = graph.split(test_size, seed=seed, kind=split, after=test_after)
         found = measure(train, test, given | {"seed": seed})
         rows.append(dict.fromkeys(_SETTING) | name | {"seed": seed} | found)
     runs, gap = pl.DataFrame(rows, infer_schema_length=None), f"{criterion}_gap"

@@ -40,6 +40,8 @@ class Budget:
     min_ratio: float | None
     pooling: Tensor  #: `(sets, groups)`: 1 where the set holds the group
     families: Tensor  #: `(sets,)`
+    #: `(groups,)`: with sample weights, how much one counted node of each group weighs in a set.
+    units: Tensor | float = 1.0
 
     @classmethod
     def over(
@@ -115,8 +117,8 @@ class Budget:
 
     def _pooled(self, counts: Tensor) -> Tensor:
         """The map from the groups' rates to the sets' own."""
-        members = self.pooling * counts.T[:, None]
-        return members / members.sum(2, keepdim=True).clamp(min=1)
+        members = self.pooling * self.units * counts.T[:, None]
+        return members / members.sum(2, keepdim=True).clamp(min=1e-30)
 
     def _mean(self, counts: Tensor, weights: Tensor) -> Tensor:
         """The map to each family's mean over its sets, by `(sets, conditions)` weights."""

@@ -35,17 +35,25 @@ def conditions(criterion: str, num_classes: int, device: torch.device | str = "c
 class Rates:
     """How often each group gets a class, under each of a criterion's conditions.
 
-    Nodes of unknown group never count.
+    Nodes of unknown group never count. The others count by their `weights`, or else as one each.
     """
 
     def __init__(
-        self, criterion: str, labels: Tensor, groups: Tensor, num_classes: int, num_groups: int
+        self,
+        criterion: str,
+        labels: Tensor,
+        groups: Tensor,
+        num_classes: int,
+        num_groups: int,
+        weights: Tensor | None = None,
     ) -> None:
         self.classes, counted = conditions(criterion, num_classes, labels.device)
         self.members = (counted[labels] & (groups >= 0)[:, None]).float()  #: `(nodes, conditions)`
+        if weights is not None:
+            self.members *= weights[:, None]
         self.groups, self.num_groups = groups.clamp(min=0), num_groups
         self.counts = self._by_group(self.members)  #: `(groups, conditions)`
-        self._sizes = self.counts.clamp(min=1)
+        self._sizes = self.counts.where(self.counts > 0, 1)
 
     def __call__(self, chosen: Tensor) -> Tensor:
         """`(nodes, classes)` choices, hard or soft, to `(groups, conditions)`; 0 without nodes."""

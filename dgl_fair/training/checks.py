@@ -20,7 +20,7 @@ from ..objectives.budget import apply
 from ..objectives.criteria import Rates
 from ..objectives.multiplier import quantile_offset
 from ..options import Options
-from ..sampling.seeds import equal_shares
+from ..sampling.seeds import equal_shares, resampled
 from .members import FITTED_BY_ALL, FITTED_BY_NONE
 from .problem import Problem
 
@@ -28,6 +28,7 @@ Array = NDArray[Any]
 
 _FINAL_NODES, _INTERIM_NODES = 100_000, 6_000
 _FINAL_TRIES, _INTERIM_TRIES = 12, 4  # of the landing
+_DRAWS_A_NODE = 4  # of a resample by weight, in which a node is then a quarter off at most
 #: Past either, checks during training also sample each node's neighbours.
 _LARGE_NODES, _LARGE_EDGES = 20_000, 4_000_000
 
@@ -79,6 +80,11 @@ class Check:
             "held_out": by_group(held_out, most if options.has_budget or final else 0),
             "fitted": by_group(shuffled[folds != FITTED_BY_NONE], most * options.has_budget),
         }
+        samples["at_rate"] = samples["uniform"]
+        if known.sample_weights is not None:  # whatever is computed from these is then weighted
+            for name in ("labelled", "at_rate"):
+                rows, count = samples[name], _DRAWS_A_NODE * len(samples[name])
+                samples[name] = resampled(rows, known.sample_weights[rows], count, start=0.5)
         self.nodes = np.unique(np.concatenate(list(samples.values())))
         #: For each purpose, its nodes' places in `self.nodes`.
         self.places = {
@@ -136,7 +142,7 @@ class Check:
 
     def _at_rate(self, decision: Decision, embedding: Tensor) -> Decision:
         rate = self.options.positive_rate
-        return at_rate(decision, self._take(embedding, "uniform"), rate) if rate else decision
+        return at_rate(decision, self._take(embedding, "at_rate"), rate) if rate else decision
 
     def _labelled(self, decision: Decision, judged: Tensor) -> tuple[Array, Array]:
         """The `(classes, nodes)` held-out logits of the validation nodes, and their labels."""
@@ -187,7 +193,7 @@ class Check:
         if positive_rate is None:
             logits += decision.offset.float()
         else:
-            logits += quantile_offset(self._take(logits, "uniform"), positive_rate)
+            logits += quantile_offset(self._take(logits, "at_rate"), positive_rate)
         return members.expected_choices(*(self._take(v, "held_out") for v in (logits, self.folds)))
 
     def _measure(self, decision: Decision, centered: Tensor) -> GroupRates:
@@ -199,6 +205,7 @@ class Check:
             groups=self.problem.known.groups[rows],
             clusters=self.problem.clusters()[rows],
             num_groups=rates.num_groups,
+            weights=self.problem.known.weights_of(rows),
         )
 
     def _land(
@@ -224,7 +231,7 @@ class Check:
             linked = ((contrast.deviation @ covariance) * contrast.deviation).sum(2).T
             linked_errors = variances.maximum(linked).clamp(min=0).sqrt()
         margin, rate = budget.margin(reference, linked_errors), self.options.positive_rate
-        uniform = self._take(judged, "uniform") if rate else judged[:0]
+        uniform = self._take(judged, "at_rate") if rate else judged[:0]
         aim = Aim(contrast, margin, errors, measure, rate, uniform)
         fitting = members.fitting[self._take(self.folds, "fitted")]
         fitted = members.part_of(self._take(centered, "fitted"), fitting)

@@ -52,6 +52,7 @@ class Draws:
             size=options.batch_size,
             balance=options.has_penalty or options.has_budget,
             seed=options.seed,
+            sample_weights=known.sample_weights,
         )
         self.view_weights = self._view_weights()[:, None, None]
         self.class_weights = (1 / (problem.shape.classes * known.priors)).astype(np.float32)
@@ -102,5 +103,6 @@ class Draws:
             chances = np.eye(known.num_groups, dtype=np.float32)[groups][:, None]
         else:
             chances = propensity.chances[propensity.places[nodes]]
-        nodes_a_seed = np.append(known.group_sizes / np.diff(bounds).clip(min=1), 0)
+        sizes = known.group_weights * (known.group_sizes.sum() / known.group_weights.sum())
+        nodes_a_seed = np.append(sizes / np.diff(bounds).clip(min=1), 0)
         return (nodes_a_seed[groups, None] * fitting)[:, :, None] * chances

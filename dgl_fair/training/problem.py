@@ -70,7 +70,7 @@ class Problem:
             lipschitz=options.lipschitz,
             dropout=options.dropout,
             mean_degree=summary["degrees"]["mean"],
-            relative_inputs=[] if encoding.degree_input is None else [encoding.degree_input],
+            relative_inputs=encoding.relative_inputs,
         )
         folds = node_folds(known, folds, options.seed)
         members, propensity = Members(known.num_members, options.hidden, device), None
@@ -88,12 +88,16 @@ class Problem:
             feed = LocalFeed(edges, table, options, device)
             linked = replace(graph, labels=known.labels).clusters
         compared = [graph.schema.groups] if options.intersect else graph.schema.attributes.values()
+        budget = Budget.over([*compared], options.criterion, options.max_gap, options.min_ratio)
+        if known.sample_weights is not None and known.num_groups:
+            units = known.group_units / known.group_units.max()
+            budget = replace(budget, units=torch.from_numpy(units).float())
         return cls(
             known=known,
             clusters=cache(linked),
             folds=folds,
             members=members,
-            budget=Budget.over([*compared], options.criterion, options.max_gap, options.min_ratio),
+            budget=budget,
             encoding=encoding,
             shape=shape,
             device=device,
@@ -104,12 +108,17 @@ class Problem:
         )
 
     def rates(self, rows: NDArray[Any]) -> Rates:
-        """The budget's rates among these nodes."""
+        """The budget's rates among these nodes. With sample weights, counts are effective sizes."""
         known = self.known
         labels, groups = (
             torch.from_numpy(codes[rows]).long() for codes in (known.labels, known.groups)
         )
-        return Rates(self.budget.criterion, labels, groups, self.shape.classes, known.num_groups)
+        weights = None
+        if known.sample_weights is not None:
+            units = np.append(known.group_units, 1)[known.groups[rows]]
+            weights = torch.from_numpy(known.sample_weights[rows] / units).float()
+        sizes = self.shape.classes, known.num_groups
+        return Rates(self.budget.criterion, labels, groups, *sizes, weights)
 
     @cached_property
     def group_counts(self) -> Tensor:
@@ -127,10 +136,11 @@ def _local_inputs(
     graph.verify()
     if not np.array_equal(graph.labels, known.labels):
         graph = replace(graph, labels=known.labels)
+    linked = options.backbone != "mlp"
     if options.has_robust_inputs:
-        fitted = fit_robust(graph, known.train, folds, use_degree=options.backbone != "mlp")
+        fitted = fit_robust(graph, known.train, folds, use_degree=linked, use_links=linked)
     else:
-        fitted = Fitted(Encoding.fit(graph, standardize=options.standardize))
+        fitted = Fitted(Encoding.fit(graph, standardize=options.standardize, use_links=linked))
     encoding = _with_groups(fitted.encoding, graph, options)
     fitted = fitted._replace(encoding=encoding)
     if processes.size > 1 and encoding.copies(graph):
@@ -168,7 +178,7 @@ def _remote_feed(
 def _with_groups(encoding: Encoding, graph: Graph | RemoteGraph, options: Options) -> Encoding:
     if not encoding.mean:
         raise InputError(
-            "No feature is left besides the id, the label and the sensitive attribute. Add a "
-            "column, or name one that was left out with --categorical."
+            "No feature is left besides the id, the label and the sensitive attribute, and the "
+            "network reads no link. Add a column, or name one that was left out with --categorical."
         )
     return replace(encoding, groups=len(graph.schema.groups) if options.sensitive_input else 0)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..choices import BACKBONES
+from ..decision.uncertainty import over
 from ..errors import InputError
 from ..graph.schema import Schema
 from ..graph.splits import FOLDS, VALIDATION_SIZE, People, hold_out
@@ -27,6 +28,7 @@ class Supervision:
     validation: NDArray[np.int64]  #: the rows whose labels only choose and calibrate the model
     labels: NDArray[np.int32]  #: of every node, but -1 outside `train` and `validation`
     groups: NDArray[np.int32]  #: of every node
+    sample_weights: NDArray[np.float64] | None  #: of every node; none of `rows` has 0
     num_members: int  #: of the network, each of which leaves out a fold; 1 without cross-fitting
 
     @classmethod
@@ -38,11 +40,14 @@ class Supervision:
             num_members = next((n for n in counts if options.hidden >= n * units), 1)
             fraction = VALIDATION_SIZE if num_members == 1 else 0
         train, validation = hold_out(graph, fraction, options.seed)
+        rows, weights = graph.target_rows, graph.sample_weights
+        rows = rows if weights is None else rows[weights[rows] > 0]
         labels = np.full_like(graph.labels, -1)
-        for rows in (train, validation):
-            labels[rows] = graph.labels[rows]
-        rows = graph.target_rows
-        return cls(graph.schema, rows, train, validation, labels, graph.groups, num_members)
+        for part in (train, validation):
+            labels[part] = graph.labels[part]
+        return cls(
+            graph.schema, rows, train, validation, labels, graph.groups, weights, num_members
+        )
 
     @property
     def digest(self) -> str:
@@ -64,6 +69,25 @@ class Supervision:
         """How many of `rows` each group has."""
         return np.bincount(self.groups[self.rows] + 1, minlength=self.num_groups + 1)[1:]
 
+    @cached_property
+    def group_units(self) -> NDArray[np.float64]:
+        """Each group's total weight over its effective size."""
+        if self.sample_weights is None:
+            return np.ones(self.num_groups)
+        squares = self.sample_weights[self.rows] ** 2
+        squares = np.bincount(self.groups[self.rows] + 1, squares, self.num_groups + 1)[1:]
+        return over(squares, self.group_weights)
+
+    @cached_property
+    def group_weights(self) -> NDArray[Any]:
+        """The total weight that each group has among `rows`."""
+        weights = self.weights_of(self.rows)
+        return np.bincount(self.groups[self.rows] + 1, weights, self.num_groups + 1)[1:]
+
+    def weights_of(self, rows: NDArray[Any]) -> NDArray[np.float64] | None:
+        """These nodes' sample weights, if there are any."""
+        return None if self.sample_weights is None else self.sample_weights[rows]
+
     @property
     def priors(self) -> NDArray[np.float64]:
         """Each class's fraction of `train`."""
@@ -74,8 +98,10 @@ class Supervision:
         """Each class's fraction of the labels that calibrate: a split may balance `train`."""
         return (self._class_counts(self.validation) + self.priors) / (len(self.validation) + 1)
 
-    def _class_counts(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        return np.bincount(self.labels[rows], minlength=len(self.schema.classes))
+    def _class_counts(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
+        """How many of `rows` each class has, if their weights are scaled to a mean of 1."""
+        counts = np.bincount(self.labels[rows], self.weights_of(rows), len(self.schema.classes))
+        return over(counts * len(rows), counts.sum())
 
     def check(self, options: Options) -> None:
         """Refuse labels or groups that these options cannot train on."""
