@@ -87,13 +87,14 @@ def _logits_and_layers(
     model: Model, given: Surroundings, sample: Array
 ) -> tuple[torch.Tensor, dict[str, Array]]:
     """Every target's logits, and each layer's representation of the sampled ones."""
-    names = [f"layer {number}" for number in range(1, model.options.layers)] + ["embedding"]
-    layers = {name: np.empty((len(sample), model.options.hidden), np.float32) for name in names}
-    logits, start = [], 0
+    logits, layers, start = [], dict[str, Array](), 0
     for output in model.outputs(given):
         logits.append(model.decision.logits(output.embedding[0].cpu()))
         here = (start <= sample) & (sample < start + len(logits[-1]))
-        for name, z in zip(names, [*output.representations[:-1], output.embedding], strict=True):
+        inner = {f"layer {n}": z for n, z in enumerate(output.representations[:-1], 1)}
+        for name, z in (inner | {"embedding": output.embedding}).items():
+            if name not in layers:
+                layers[name] = np.empty((len(sample), z.shape[2]), np.float32)
             layers[name][here] = z[0].cpu().numpy()[sample[here] - start]
         start += len(logits[-1])
     return torch.cat(logits), layers

@@ -104,12 +104,14 @@ def ratio(rates: GroupRates) -> Figure:
     return Figure(uncertainty.lowest_ratio(rates.rates), uncertainty.ratio_interval(*rates))
 
 
-def auroc(*, labels: Array, scores: Array) -> float:
+def auroc(*, labels: Array, scores: Array, weights: Array | None = None) -> float:
     """For `(nodes, classes)` scores; of over two classes, the mean of each against the rest."""
-    known = labels >= 0
+    weights = np.ones(len(labels)) if weights is None else weights
+    known = (labels >= 0) & (weights > 0)
     if not known.any():
         return np.nan
-    return float(_auroc_terms(labels[known], scores[known], np.ones(known.sum())).mean())
+    terms = _auroc_terms(labels[known], scores[known], weights[known])
+    return float(np.average(terms, weights=weights[known]))
 
 
 def quantile(values: Array, fractions: Any, weights: Array | None) -> Any:

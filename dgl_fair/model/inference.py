@@ -20,6 +20,9 @@ def infer(network: Network, blocks: Sequence[Block], table: Table) -> Iterator[O
     """The last block's destinations, chunk by chunk. Only the inner layers' states are held."""
     device, tables = network.bias.device, []
     table = table.to(device)
+    if not network.layers:  # the user's own, which can only be run as a whole
+        yield network(blocks, table, len(blocks[-1].dst))
+        return
     for layer, block in zip(network.layers, blocks[:-1], strict=False):
         table = Table(_whole_layer(layer, block, table, device))
         tables.append(table.values)
