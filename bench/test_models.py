@@ -1,21 +1,14 @@
-"""Whole models: a step of each method and penalty, prediction, the audit, and NIFTY against PyG."""
+"""Whole models: a step of each method and penalty, prediction and the audit."""
 
 import dgl
 import numpy as np
 import pytest
 import torch
-from torch.nn.functional import cosine_similarity, cross_entropy
-from torch.nn.utils.parametrizations import spectral_norm
-from torch_geometric import nn as pyg
-from torch_geometric.utils import dropout_edge
 
 import dgl_fair
 from dgl_fair.benchmark.timing import memory_gauge
 from dgl_fair.choices import METHODS
 from dgl_fair.distributed.ranks import ProcessGroup
-from dgl_fair.encoding.encoding import Encoding
-from dgl_fair.experiments.protocol import BACKBONES, TRAINING, paper_split
-from dgl_fair.graph.schema import TRAIN, VALIDATION
 from dgl_fair.options import Options
 from dgl_fair.training.run import Fit
 
@@ -66,40 +59,3 @@ def test_predicting_1000_nodes_of_a_store(timed, generated, tmp_path):
 def test_audit(timed, generated, nodes):
     model = dgl_fair.FairNodeClassifier(epochs=5).fit(generated(1000))
     timed(lambda: model.evaluate(generated(nodes)), rounds=2)
-
-
-@pytest.mark.parametrize("side", ["ours", "pyg"])
-def test_nifty_epoch_on_bail(timed, side):
-    graph = paper_split("bail")[0]
-    options = TRAINING | BACKBONES["GCN"] | {"method": "nifty", "lipschitz": "all"}
-    timed(stepping(graph, **options) if side == "ours" else pyg_epoch(graph), rounds=30)
-
-
-def pyg_epoch(graph):
-    x = np.column_stack([Encoding.fit(graph, standardize=False).values(graph), graph.groups])
-    x, y = torch.from_numpy(x).float(), torch.from_numpy(graph.labels).long()
-    edges, flipped = torch.stack(graph.to_dgl().formats(["coo", "csc"]).edges()), x.clone()
-    flipped[:, -1] = 1 - x[:, -1]
-    train, held = (torch.from_numpy(graph.roles == role) for role in (TRAIN, VALIDATION))
-    conv, head, predictor = (
-        pyg.GCNConv(x.shape[1], 16),
-        torch.nn.Linear(16, 2),
-        torch.nn.Linear(16, 16),
-    )
-    modules = torch.nn.ModuleList([conv, spectral_norm(head), predictor])
-    optimizer = torch.optim.Adam(modules.parameters(), fused=True)
-    spectral_norm(conv.lin)
-
-    def epoch():
-        noisy = x + torch.randn_like(x) * (torch.rand(x.shape[1]) < 0.1)
-        views = (x, edges), (noisy, dropout_edge(edges, 0.001)[0]), (flipped, edges)
-        z, *others = (conv(*view).relu()[train] for view in views)
-        pairs = [pair for view in others for pair in ((z, view), (view, z))]
-        agreement = sum(cosine_similarity(predictor(a), b.detach()).mean() for a, b in pairs) / 4
-        optimizer.zero_grad()
-        (0.4 * cross_entropy(head(z), y[train]) - 0.6 * agreement).backward()
-        optimizer.step()
-        with torch.no_grad():
-            return cross_entropy(head(conv(x, edges).relu()[held]), y[held])
-
-    return epoch

@@ -5,7 +5,7 @@ from functools import cache, partial
 import pytest
 import torch
 
-from dgl_fair.benchmark.transport import geomloss, gradient, pot
+from dgl_fair.benchmark.transport import geomloss, gradient, pot, pot_kernel
 from dgl_fair.kernels.standardize import standardize
 from dgl_fair.objectives import sinkhorn_divergence
 
@@ -13,7 +13,8 @@ EPSILON = 0.2  # a tenth of the mean cost
 TOLERANCES = [{"tolerance": 10 ** (-power / 2)} for power in range(2, 13)]
 SIDES = {
     "ours": (sinkhorn_divergence, TOLERANCES),
-    "POT": (pot, TOLERANCES),
+    "ot.sinkhorn": (pot_kernel, TOLERANCES),
+    "ot.solve_sample": (pot, TOLERANCES),
     "GeomLoss": (geomloss, [{"scaling": scaling} for scaling in (0.5, 0.7, 0.8, 0.9, 0.95, 0.98)]),
 }
 

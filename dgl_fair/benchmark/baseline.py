@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from functools import reduce
-from itertools import combinations
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ from .._dgl_setup import import_dgl
 from ..encoding.encoding import Encoding
 from ..errors import InputError
 from ..graph.graph import Graph
+from ..objectives.penalty import group_pairs
 from ..options import Options
 from .timing import Stages
 from .transport import Divergence, fastest_peer
@@ -65,7 +66,8 @@ def _layer(backbone: str, width: int, hidden: int, normalized: bool) -> nn.Modul
 class Baseline:
     """Calling it takes one training step.
 
-    It has no budget term, and leaves NIFTY's edges undropped: both are in its favour.
+    It compares the same pairs of groups as we do. It has no budget term, ignores edge weights and
+    leaves NIFTY's edges undropped, all in its favour.
     """
 
     def __init__(self, graph: Graph, options: Options) -> None:
@@ -83,7 +85,7 @@ class Baseline:
         if options.sensitive_input:
             self.x = torch.cat([self.x, one_hot(self.s.clamp(min=0))[:, 1:]], dim=1)
         self.size = min(options.batch_size, int((self.y >= 0).sum()))
-        self.batches = self._batches()
+        self.batches, self.steps = self._batches(), 0
         widths = [self.x.shape[1]] + [options.hidden] * (options.layers - 1)
         self.layers = nn.ModuleList(self._layer(width) for width in widths)
         self.head = nn.Linear(options.hidden, len(graph.schema.classes))
@@ -134,6 +136,7 @@ class Baseline:
             loss.backward()
         with self.stage("optimiser"):
             self.optimizer.step()
+        self.steps += 1
 
     def forward(self, blocks: list[Any], h: Tensor, count: int) -> list[Tensor]:
         states = []
@@ -164,8 +167,9 @@ class Baseline:
 
     def _gap(self, z: Tensor, groups: Tensor) -> Tensor:
         z = (z - z.mean(0)) / ((z.var(0) + 1e-6) * z.shape[1]).sqrt()
-        clouds = [cloud for g in range(self.groups) if len(cloud := z[groups == g])]
-        return sum((self._distance(*pair) for pair in combinations(clouds, 2)), z.new_zeros(()))
+        clouds = [z[groups == group] for group in range(self.groups)]
+        pairs = group_pairs([0, *accumulate(map(len, clouds))], self.steps)
+        return sum((self._distance(clouds[a], clouds[b]) for a, b in pairs), z.new_zeros(()))
 
     def _distance(self, x: Tensor, y: Tensor) -> Tensor:
         if self.options.penalty == "mean":

@@ -2,10 +2,13 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
+from itertools import product
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,19 +24,25 @@ from ..training.problem import Problem
 from .baseline import ENVIRONMENT, check_comparable
 from .machine import stamp
 
-_WARM_UP, _ROUNDS = 10, 10
+_WARM_UP, _ROUNDS = 10, 9
 
 
-def race(graph: Graph, options: Options, *, steps: int, baseline: bool = True) -> dict[str, Any]:
-    """Each side's median step over ten rounds, its stages and its memory."""
+def race(
+    graph: Graph, options: Options, *, steps: int, baseline: bool = True, threads: int | None = None
+) -> dict[str, Any]:
+    """Each side's median round of nine, with that round's stages, and its memory."""
     if baseline:
         check_comparable(options)
     Problem.prepare(graph, options, ProcessGroup())  # so that bad input is refused here, by name
     sides: dict[str, Any] = {}
+    machine = stamp() | {"threads": threads or torch.get_num_threads()}
+    place = "store" if graph.mapped else "memory"
     with TemporaryDirectory() as store, ExitStack() as stack:
         write_store(graph, Path(store))
         for side in ["ours", "baseline"][: 1 + baseline]:
-            sides[side] = stack.enter_context(_start(side, store, options))
+            sides[side] = stack.enter_context(
+                _start(side, store, place, options, machine["threads"])
+            )
             _ask(sides[side], _WARM_UP)
         each = -(-steps // _ROUNDS)
         rounds = [
@@ -41,18 +50,26 @@ def race(graph: Graph, options: Options, *, steps: int, baseline: bool = True) -
         ]
         result = {side: _ask(runner, 0) for side, runner in sides.items()}
     for side, found in result.items():
-        seconds = statistics.median(times[side] for times in rounds)
-        found |= {"step_ms": 1e3 * seconds, "nodes_per_second": found["seeds"] / seconds}
+        found |= sorted((times[side] for times in rounds), key=itemgetter("step_ms"))[_ROUNDS // 2]
+        found["nodes_per_second"] = 1e3 * found["seeds"] / found["step_ms"]
     if baseline:
         result["speedup"] = (
             result["ours"]["nodes_per_second"] / result["baseline"]["nodes_per_second"]
         )
     size = {"nodes": graph.num_nodes, "edges": graph.num_edges, "features": graph.features.shape[1]}
-    return result | {"graph": size, "options": options.to_dict(), "machine": stamp()}
+    return result | {"graph": size, "options": options.to_dict(), "machine": machine}
 
 
-def _start(side: str, store: str, options: Options) -> "subprocess.Popen[str]":
-    arguments = side, store, json.dumps(options.to_dict()), str(torch.get_num_threads())
+def grid(options: Options, batch_sizes: Sequence[int], fanouts: Sequence[str]) -> list[Options]:
+    """The options with each pair of a batch size and a fanout. An empty list changes nothing."""
+    pairs = product(fanouts or [options.fanout], batch_sizes or [options.batch_size])
+    return [replace(options, fanout=fanout, batch_size=size) for fanout, size in pairs]
+
+
+def _start(
+    side: str, store: str, place: str, options: Options, threads: int
+) -> "subprocess.Popen[str]":
+    arguments = side, store, place, json.dumps(options.to_dict()), str(threads)
     return subprocess.Popen(
         [sys.executable, "-m", f"{__package__}.runner", *arguments],
         env=os.environ | (ENVIRONMENT if side == "baseline" else {}),

@@ -32,16 +32,19 @@ def median_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
 
 
 class Stages:
-    """`with stages("forward"): ...` adds to that stage's seconds."""
+    """`with stages("forward"): ...` adds to that stage's seconds.
+
+    It does not wait for a GPU, whose stages are therefore the host's time to launch them.
+    """
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = Counter()  # type: ignore[assignment]
 
     @contextmanager
     def __call__(self, name: str) -> Iterator[None]:
-        start = now()
+        start = time.perf_counter()
         yield
-        self.seconds[name] += now() - start
+        self.seconds[name] += time.perf_counter() - start
 
 
 def memory_gauge() -> Callable[[], int | None]:

@@ -15,7 +15,7 @@ from .inputs import read
 from .output import announce_compiling, say, show, show_rows
 
 
-def _list(name: str, kind: Any, help: str, everything: bool = False) -> Callable[[Any], Any]:
+def listed(name: str, kind: Any, help: str, everything: bool = False) -> Callable[[Any], Any]:
     """A flag that takes values with commas between them, and may repeat."""
     single = click.Choice(kind) if isinstance(kind, list) else click.types.convert_type(kind)
 
@@ -38,9 +38,9 @@ _epochs = click.option("--epochs", type=click.IntRange(1), help="Instead of the 
 @shared.reading
 @shared.splitting
 @shared.test_after
-@_list("--methods", str, "The methods besides plain and mlp.")
-@_list("--max-gaps", float, "Budgets.")
-@_list("--penalty-weights", float, "Values of λ.")
+@listed("--methods", str, "The methods besides plain and mlp.")
+@listed("--max-gaps", float, "Budgets.")
+@listed("--penalty-weights", float, "Values of λ.")
 @_seeds
 @shared.out("The folder for the tables and the plot.")
 @shared.overwrite
@@ -72,9 +72,9 @@ def reproduce() -> None:
 
 
 @reproduce.command()
-@_list("--parts", ["table1", "table2", "table3", "figure3"], "A subset.", everything=True)
-@_list("--datasets", ["german", "bail", "credit"], "A subset.", everything=True)
-@_list("--backbones", ["gcn", "gin", "sage", "infomax", "jk"], "Table 2's.", everything=True)
+@listed("--parts", ["table1", "table2", "table3", "figure3"], "A subset.", everything=True)
+@listed("--datasets", ["german", "bail", "credit"], "A subset.", everything=True)
+@listed("--backbones", ["gcn", "gin", "sage", "infomax", "jk"], "Table 2's.", everything=True)
 @_seeds
 @_epochs
 @click.option("--jobs", type=click.IntRange(1), help="Runs at a time. By default one a core.")
@@ -102,7 +102,7 @@ def nifty(out: Path, seeds: int | None, **subset: Any) -> None:
 
 
 @reproduce.command()
-@_list("--datasets", ["pokec", "credit", "unc28", "generated"], "By default pokec where present.")
+@listed("--datasets", ["pokec", "credit", "unc28", "generated"], "By default pokec where present.")
 @_seeds
 @_epochs
 @shared.out("The folder for tables and plots.", "runs/dfgnn")

@@ -11,9 +11,10 @@ import click
 from .. import __version__
 from ..errors import InputError
 from .audit import audit
+from .bench import bench
 from .demo import demo
 from .experiments import reproduce, sweep
-from .machine import bench, doctor
+from .machine import doctor
 from .output import plain_warnings
 from .prepare import prepare
 from .score import explain, predict
