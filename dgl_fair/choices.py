@@ -6,8 +6,8 @@ Nothing here imports torch, so that `--help` is instant.
 from typing import Any, NamedTuple
 
 _NO_FAIRNESS = {"penalty": "none", "max_gap": None}
-#: The papers train one network, so their methods do not cross-fit, and take smaller steps.
-_ONE_NETWORK: dict[str, Any] = {"validation_size": 0.2, "learning_rate": 0.005}
+#: The papers train one network, so their methods do not cross-fit.
+_ONE_NETWORK = {"validation_size": 0.2}
 #: A method is a preset of options.
 METHODS: dict[str, dict[str, Any]] = {
     "fair": {},

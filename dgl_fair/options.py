@@ -35,7 +35,9 @@ class Options:
         "Whether the first layer sums all neighbours once, or samples them in each step.",
     )
     batch_size: int = _option(512, int, "Seed nodes in each step.", "[1, 32768]")
-    learning_rate: float = _option(0.01, float, "Adam's step size.", "(0, inf)")
+    learning_rate: float = _option(
+        0.005, float, "Adam's step size, around which cross-fitting has a schedule.", "(0, inf)"
+    )
     weight_decay: float = _option(3e-3, float, "Adam's L2 penalty.", "[0, inf)")
     dropout: float = _option(
         0.0, float, "The fraction of units dropped after each layer.", "[0, 1)"

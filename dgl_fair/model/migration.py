@@ -10,7 +10,6 @@ _ADDED = {"inputs": "plain", "erase": False, "intersect": True, "first_hop": "sa
 #: Its defaults, where they have changed since.
 _DEFAULTS = _ADDED | {
     "batch_size": 1024,
-    "learning_rate": 0.005,
     "sparsity": 0.3,
     "validation_size": 0.2,
 }

@@ -15,6 +15,8 @@ from .problem import Problem
 
 #: The weights' running average is over this fraction of the steps so far, up to so many.
 _AVERAGED, _LONGEST_AVERAGE = 0.125, 100
+_FIRST_RATE, _LAST_RATE = 4.0, 0.4  # times `learning_rate`
+_HALVING_STEPS = 50
 
 
 class Draw(NamedTuple):
@@ -31,6 +33,7 @@ class Draw(NamedTuple):
     belonging: Tensor
     learning_units: Tensor  #: see `Members`
     noise: Tensor  #: NIFTY's scale, shift and noise for each view
+    rate: Tensor  #: the learning rate
     pace: Tensor  #: how far the running average moves
 
 
@@ -79,9 +82,16 @@ class Draws:
             "belonging": np.asarray(belonging, np.float32),
             "learning_units": members.learning_units.numpy()[folds if members.count > 1 else []],
             "noise": np.asarray(noise, np.float32),
+            "rate": np.float32(options.learning_rate * self._schedule(step)),
             "pace": np.float32(1 / min(1 + step * _AVERAGED, _LONGEST_AVERAGE)),
         }
         return Draw(**{name: torch.from_numpy(np.asarray(p)) for name, p in parts.items()}), bounds
+
+    def _schedule(self, step: int) -> float:
+        """Cross-fitting starts with large steps, which then shrink so that their noise does too."""
+        if self.problem.members.count == 1:
+            return 1.0
+        return max(_FIRST_RATE / (1 + step / _HALVING_STEPS), _LAST_RATE)
 
     def _view_weights(self) -> NDArray[np.float32]:
         """What each view counts for in the task loss.

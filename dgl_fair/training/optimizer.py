@@ -36,12 +36,11 @@ class Adam:
     def __init__(
         self,
         parameters: list[nn.Parameter],
-        rate: float,
         decay: float,
         memory: tuple[float, float],
         masks: Mapping[Tensor, Tensor],
     ) -> None:
-        self.parameters, self.rate, self.decay, self.memory = parameters, rate, decay, memory
+        self.parameters, self.decay, self.memory = parameters, decay, memory
         self.weights = flattened(parameters)
         self.gradient, self.mean, self.square = (torch.zeros_like(self.weights) for _ in range(3))
         self.count = self.weights.new_zeros(())
@@ -61,7 +60,8 @@ class Adam:
         torch._foreach_copy_(self._gradients, found)
         self.gradient *= self._mask
 
-    def step(self) -> None:
+    def step(self, rate: Tensor) -> None:
+        """`rate` is a tensor, so that a replayed step can change it."""
         adam(
             params=[self.weights],
             grads=[self.gradient],
@@ -71,7 +71,7 @@ class Adam:
             state_steps=[self.count],
             fused=True,
             capturable=self.weights.is_cuda,
-            lr=self.rate,
+            lr=rate,
             weight_decay=self.decay,
             beta1=self.memory[0],
             beta2=self.memory[1],

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from .checks import Result
 
 _FIRST_INTERVAL = 20  # steps between checks, to which a quarter of the steps so far is added
-_PROGRESS = 2e-3  # a smaller gain is kept, but does not earn more steps
+_PROGRESS = 1e-3  # a smaller gain is kept, but does not earn more steps
 #: In nats, of a gap beyond the aim and of its square. A small excess is mostly a check's noise.
 _GAP_COST, _SQUARED_GAP_COST = 0.4, 100.0
-_FEWEST_STEPS, _MOST_STEPS = 100, 20_000
+_FEWEST_STEPS, _MOST_STEPS = 150, 20_000
 #: A model that has learnt nothing yet, or is far from its aim, gets this many steps in any case.
 _STEPS_TO_SETTLE = 250
 _FAR_FROM_AIM = 0.015

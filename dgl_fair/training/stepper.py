@@ -53,7 +53,7 @@ class Stepper:
         parameters = [*self.network.parameters(), *self.terms.parameters()]
         decay = weight_decay(problem, options)
         memory = SHORT_MEMORY if problem.members.count > 1 else USUAL_MEMORY
-        self.optimizer = Adam(parameters, options.learning_rate, decay, memory, masks)
+        self.optimizer = Adam(parameters, decay, memory, masks)
 
         self.views = Views(
             options.feature_noise, options.edge_drop, encoding.width, encoding.sensitive_width
@@ -91,7 +91,7 @@ class Stepper:
         with self.stage("optimiser"):
             losses = torch.stack([term.detach() for term in terms])
             self.processes.average([self.optimizer.gradient, losses, *self.shared_state])
-            self.optimizer.step()
+            self.optimizer.step(draw.rate)
             self.problem.members.nudge(self.singular_vectors)
             weights = self.optimizer.weights[: len(self.average_weights)]
             self.average_weights.lerp_(weights, draw.pace)
