@@ -11,7 +11,7 @@ from .convolve import convolve
 from .gather import Gather
 from .head import head
 from .normalize import normalize
-from .sample import relabel, sample, thin
+from .sample import relabel, running_shares, sample, sample_weighted, thin
 from .sinkhorn import Solver, sinkhorn
 from .standardize import standardize
 from .steer import steer
@@ -151,6 +151,19 @@ def _sample(device: torch.device) -> float:
     return 1 - sum([*same, torch.equal(kept, thin(indices, 2, 0.5, 7))]) / (len(same) + 1)
 
 
+def _sample_weighted(device: torch.device) -> float:
+    """The largest difference from the CPU's draws and factors."""
+    gather = random_gather(101, 101, 1, views=1, concat=False)
+    assert gather.edge_weight is not None
+    shares = running_shares(gather.indptr, gather.edge_weight)
+    graph = gather.indptr, gather.indices, shares, gather.rows
+    wanted = sample_weighted(*graph, 3, 7)
+    indptr, indices, shares, rows = (part.to(device) for part in graph)
+    found = sample_weighted(indptr, indices, shares, rows, 3, 7)
+    errors = [(a[: len(b)].cpu() - b).abs().max() for a, b in zip(found, wanted, strict=True)]
+    return float(torch.stack(errors).max())
+
+
 CHECKS: dict[str, Callable[[torch.device], float]] = {
     "convolve": _convolve,
     "views": _views,
@@ -160,4 +173,5 @@ CHECKS: dict[str, Callable[[torch.device], float]] = {
     "steer": lambda device: steer_difference(device, 101, members=4, classes=3, groups=4, ratio=-1),
     "sinkhorn": _sinkhorn,
     "sample": _sample,
+    "weighted": _sample_weighted,
 }
