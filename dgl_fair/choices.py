@@ -52,6 +52,15 @@ BACKBONES = {
     "mean": Backbone(certifiable=True),
     "gaussian": Backbone(draws_random_numbers=True, mixes_fixed_inputs=False),
 }
+#: A backbone of the user's own, which is saved as this prefix and its name.
+CUSTOM = "custom:"
+CUSTOM_BACKBONE = Backbone(draws_random_numbers=True, mixes_fixed_inputs=False)
+
+
+def backbone_name(backbone: Any) -> str:
+    """A key of `BACKBONES`, or the name of the class or function that makes the user's own."""
+    maker = getattr(backbone, "func", backbone)  # of a `partial`
+    return maker if isinstance(maker, str) else getattr(maker, "__name__", type(maker).__name__)
 
 
 class Criterion(NamedTuple):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, Concatenate, ParamSpec
 
-from .choices import BACKBONES, CRITERIA, METHODS
+from .choices import BACKBONES, CRITERIA, CUSTOM, CUSTOM_BACKBONE, METHODS, Backbone, backbone_name
 from .errors import InputError, suggest
 
 Keywords = ParamSpec("Keywords")
@@ -25,7 +25,9 @@ class Options:
     """The options of a `FairNodeClassifier`, checked and with the method's preset filled in."""
 
     method: str = _option("fair", tuple(METHODS), "A preset, which the other options override.")
-    backbone: str = _option("sage", tuple(BACKBONES), "The kind of network.")
+    backbone: Any = _option(
+        "sage", tuple(BACKBONES), "The kind of network; in Python, also your own class."
+    )
     layers: int = _option(2, int, "Layers, and so hops.", "[1, 16]")
     hidden: int = _option(128, int, "Units in each layer.", "[1, 8192]")
     fanout: Any = _option(25, None, "Neighbours to sample: a number, one a layer (25,10), or all.")
@@ -122,6 +124,9 @@ class Options:
             value = getattr(self, option.name)
             if option.name == "sampler" and hasattr(value, "sample"):
                 continue
+            if option.name == "backbone" and callable(value):
+                self._check_own_backbone()
+                continue
             if value is not None or "None" not in str(option.type):
                 value = _checked(option.name, value, option.metadata)
                 object.__setattr__(self, option.name, value)
@@ -129,9 +134,20 @@ class Options:
         if self.threshold is not None and self.positive_rate is not None:
             raise InputError("Give threshold or positive_rate, not both.")
 
+    def _check_own_backbone(self) -> None:
+        name = backbone_name(self.backbone)
+        if hasattr(self.backbone, "parameters") and not isinstance(self.backbone, type):
+            raise InputError(
+                f"Pass the class, as backbone={name}: its number of inputs is known only in fit."
+            )
+        if self.lipschitz == "all":
+            raise InputError(f'lipschitz="all" cannot bound {name}, whose layers are your own.')
+
     def to_dict(self) -> dict[str, Any]:
-        """As JSON would hold them: any sampler object counts as `dgl`."""
+        """As JSON would hold them: any sampler object counts as `dgl`, and a class as its name."""
         given = {option.name: getattr(self, option.name) for option in fields(self)}
+        if self.has_own_backbone:
+            given["backbone"] = CUSTOM + backbone_name(self.backbone)
         return given if isinstance(self.sampler, str) else given | {"sampler": "dgl"}
 
     def without_fairness(self) -> "Options":
@@ -144,6 +160,19 @@ class Options:
         """One a layer, with -1 for all."""
         each = self.fanout if isinstance(self.fanout, list) else [self.fanout] * self.layers
         return [0 if self.backbone == "mlp" else -1 if size == "all" else size for size in each]
+
+    @property
+    def has_own_backbone(self) -> bool:
+        return callable(self.backbone)
+
+    @property
+    def backbone_traits(self) -> Backbone:
+        return CUSTOM_BACKBONE if self.has_own_backbone else BACKBONES[self.backbone]
+
+    @property
+    def device_name(self) -> str:
+        """The DGL on PyPI has no CUDA, so DGL's layers go to a GPU only when asked to."""
+        return "cpu" if self.has_own_backbone and self.device == "auto" else self.device
 
     @property
     def has_robust_inputs(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
+from .custom import Backbone, CustomNetwork
 from .gaussian import GaussianConv
 from .gcn import GCNConv
 from .gin import GINConv
@@ -99,9 +100,13 @@ def gaussian(shape: Shape, generator: Generator | None) -> Network:
     return GaussianNetwork(shape, _gaussian, generator)
 
 
-def build_network(backbone: str, shape: Shape, generator: Generator | None = None) -> Network:
-    """Call the function above that a key of `choices.BACKBONES` names.
+def build_network(
+    backbone: str | Backbone, shape: Shape, generator: Generator | None = None
+) -> Network:
+    """Call the function above that a key of `choices.BACKBONES` names, or wrap the user's own.
 
     Given a host `generator`, the network never draws on torch's global one.
     """
+    if callable(backbone):
+        return CustomNetwork(backbone, shape, generator)
     return globals()[backbone](shape, generator)

@@ -25,6 +25,8 @@ class Shape:
     mean_degree: float  #: of the training graph
     #: The inputs that SAGE reads only as a node's own less its neighbours' mean.
     relative_inputs: Sequence[int] = ()
+    #: Of a backbone of the user's own, which divide the `hidden` units among them.
+    copies: int = 1
 
 
 class Output(NamedTuple):
@@ -68,6 +70,23 @@ class Network(nn.Module):
             shape.hidden, shape.classes, normalized=shape.lipschitz == "all", generator=generator
         )
         self.bias = nn.Parameter(torch.zeros(shape.classes))
+
+    def input_weights(self) -> list[Weight]:
+        """The weights that have a row for each input."""
+        return self.layers[0].input_weights()
+
+    def statistics(self) -> list[Tensor]:
+        """The buffers that training changes and prediction reads, as batch normalisation's."""
+        return []
+
+    def weights(self) -> list[Tensor]:
+        """All that prediction depends on: the parameters, and then the `statistics`."""
+        return [*self.parameters(), *self.statistics()]
+
+    def unit_mask(self, state: Tensor, of_embedding: Tensor) -> Tensor:
+        """From a `(seeds, hidden)` mask of whole members' units, the one for a layer's state."""
+        copies = state.shape[-1] // self.shape.hidden  # a state may also hold variances
+        return of_embedding.repeat(1, copies) if copies > 1 else of_embedding
 
     def represent(self, state: Tensor) -> Tensor:
         """The part of a layer's state that describes the node."""

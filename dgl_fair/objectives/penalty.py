@@ -33,15 +33,21 @@ class GroupPenalty(Term):
         self.gap, self.all_layers = gap, all_layers
 
     def forward(self, network: Network, batch: Batch, output: Output) -> Tensor:
-        pairs, known = group_pairs(batch.bounds, batch.step), batch.bounds[-1]
-        if not pairs:
-            return output.logits.new_zeros(())
         layers = output.representations if self.all_layers else [output.embedding]
-        points = torch.stack([unperturbed(layer) for layer in layers])
+        return self.between([unperturbed(layer) for layer in layers], batch.bounds, batch.step)
+
+    def between(self, layers: list[Tensor], starts: list[int], step: int) -> Tensor:
+        """For `(seeds, width)` layers, in which group g is the rows `starts[g : g + 2]`."""
+        pairs, known = group_pairs(starts, step), starts[-1]
+        if not pairs:
+            return layers[0].new_zeros(())
+        if len({layer.shape[1] for layer in layers}) > 1:
+            return torch.stack([self.between([layer], starts, step) for layer in layers]).mean()
+        points = torch.stack(layers)
         points = standardize(points if known == points.shape[1] else points[:, :known])
         # Each layer's groups are clouds of their own, so that one call serves them all.
-        groups, count = len(batch.bounds) - 1, len(layers)
-        bounds = [layer * known + start for layer in range(count) for start in batch.bounds[:-1]]
+        groups, count = len(starts) - 1, len(layers)
+        bounds = [layer * known + start for layer in range(count) for start in starts[:-1]]
         pairs = [(a + k * groups, b + k * groups) for k in range(count) for a, b in pairs]
         return self.gap(points.flatten(0, 1), [*bounds, count * known], pairs)
 

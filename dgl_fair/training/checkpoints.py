@@ -60,7 +60,10 @@ class Checkpoints:
         training = self.training
         check_same_run(saved.about["run"], identity(training))
         for name, tensor in training.state().items():
-            tensor.copy_(saved.tensors.get(name, tensor))  # format version 1 lacks a few
+            then = saved.tensors.get(name, tensor)  # format version 1 lacks a few
+            if then.shape != tensor.shape and training.options.has_own_backbone:
+                raise InputError("Cannot resume: the backbone's layers have changed. Train anew.")
+            tensor.copy_(then)
         training.progress = Progress(**saved.about["progress"])
         checked = {"checked_step": training.progress.step}  # which format version 1 lacks too
         training.selection = Selection(**checked | saved.about["selection"])

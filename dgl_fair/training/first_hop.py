@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..choices import BACKBONES
+from ..choices import backbone_name
 from ..errors import InputError
 from ..kernels.compressed import Compressed
 from ..kernels.gather import Gather
@@ -80,10 +80,11 @@ def wants_exact_hop(options: Options, shape: Shape, num_nodes: int, num_labels: 
 
 def _obstacle(options: Options) -> str | None:
     """What needs the neighbours' own rows, if anything does."""
+    backbone = backbone_name(options.backbone)
     obstacles = {
         "stability, which perturbs each neighbour": options.stability,
         "an adversary": options.adversary,
-        f"the backbone {options.backbone}": not BACKBONES[options.backbone].mixes_fixed_inputs,
+        f"the backbone {backbone}": not options.backbone_traits.mixes_fixed_inputs,
         "a sampler object": not isinstance(options.sampler, str),
     }
     return next((name for name, found in obstacles.items() if found), None)

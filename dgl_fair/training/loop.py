@@ -86,7 +86,7 @@ class Training:
         """The best network so far, or the present one, with its final check."""
         network = deepcopy(self.stepper.average)
         if best and self.selection.best < math.inf:
-            flattened(network.parameters()).copy_(self.best_weights)
+            flattened(network.weights()).copy_(self.best_weights)
         result = Check(self.problem, self.options, final=True)(network, self._steered())
         release()
         return network, result

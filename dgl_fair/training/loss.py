@@ -36,7 +36,7 @@ def loss_terms(
     if options.stability:
         terms["stability"] = (
             (1 - penalty_weight) * options.stability,
-            Agreement(options.hidden, generator),
+            Agreement(problem.shape.hidden, generator),
         )
     if options.has_penalty:
         gap = PENALTIES[options.penalty](options.epsilon)

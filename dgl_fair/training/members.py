@@ -65,7 +65,7 @@ class Members:
         return masks
 
     def _between_units(self, network: Network) -> list[Weight]:
-        from_inputs = network.layers[0].input_weights()
+        from_inputs = network.input_weights()
         weights = [module for module in network.layers.modules() if isinstance(module, Weight)]
         return [weight for weight in weights if self.count > 1 and weight not in from_inputs]
 
@@ -79,17 +79,17 @@ class Members:
         for vector in vectors:
             vector += _NUDGE
 
-    def keep_out(self, states: list[Tensor], learning_units: Tensor) -> None:
+    def keep_out(self, network: Network, states: list[Tensor], learning_units: Tensor) -> None:
         """Let no gradient of any loss term reach a member through a seed that it leaves out.
 
         Args:
+            network: Whose states they are.
             states: Each layer's `(views, seeds, units)` states.
             learning_units: The seeds' rows of `self.learning_units`.
         """
         for state in states if self.count > 1 else ():
-            copies = state.shape[-1] // len(self.of_unit)  # a state may also hold variances
-            mask = learning_units.repeat(1, copies) if copies > 1 else learning_units
-            state.register_hook(partial(_masked, mask))
+            if state.requires_grad:
+                state.register_hook(partial(_masked, network.unit_mask(state, learning_units)))
 
     def part_of(self, centered: Tensor, weights: Tensor) -> Tensor:
         """Centred embeddings from which the members' mean head gives this weighted mean instead."""

@@ -1,6 +1,6 @@
 """Adam on one flat vector, which is then also one message between ranks and one saved tensor."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,12 @@ _LINE = 16  # floats: each parameter starts on a cache line
 USUAL_MEMORY, SHORT_MEMORY = (0.9, 0.999), (0.8, 0.95)
 
 
-def flattened(parameters: Iterable[nn.Parameter]) -> Tensor:
+def flat_size(parameters: Iterable[Tensor]) -> int:
+    """The length of the vector that `flattened` gives."""
+    return sum(p.numel() + -p.numel() % _LINE for p in parameters)
+
+
+def flattened(parameters: Iterable[Tensor]) -> Tensor:
     """Move the parameters into one vector, of which they become views."""
     parameters = list(parameters)
     flat = torch.cat(
@@ -22,8 +27,8 @@ def flattened(parameters: Iterable[nn.Parameter]) -> Tensor:
     return flat
 
 
-def _views(flat: Tensor, parameters: list[nn.Parameter]) -> list[Tensor]:
-    parts = flat.split([p.numel() + -p.numel() % _LINE for p in parameters])
+def _views(flat: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:
+    parts = flat.split([flat_size([p]) for p in parameters])
     return [part[: p.numel()].view_as(p) for part, p in zip(parts, parameters, strict=True)]
 
 

@@ -7,6 +7,7 @@ effect that was fitted with it. A network that saw both would read the label fro
 import torch
 from torch import Tensor
 
+from ..nn.custom import CustomNetwork
 from ..nn.linear import LinearLayer
 from ..nn.network import Network
 from ..nn.sage import SAGEConv
@@ -19,17 +20,20 @@ def input_masks(network: Network, inputs: list[int]) -> dict[Tensor, Tensor]:
 
     A layer that mixes a node with its neighbours before any weight can neither keep them apart nor
     compare them. Such a network does without these `inputs` and, if it has any other, without its
-    shape's relative ones.
+    shape's relative ones. A backbone of the user's own is given zeros in their place.
     """
-    first, relative = network.layers[0], network.shape.relative_inputs
+    first, relative = next(iter(network.layers), None), network.shape.relative_inputs
     if not isinstance(first, SAGEConv) and len(relative) < network.shape.width:
         inputs = [*inputs, *relative]
+    if isinstance(network, CustomNetwork):
+        network.inputs_read[inputs] = 0
+        return {}
     if not inputs or type(first) is LinearLayer:  # which reads no neighbour
         return {}
     rows = torch.zeros(network.shape.width, 1, dtype=torch.bool, device=network.bias.device)
     rows[inputs] = True
     if not isinstance(first, SAGEConv):
-        return {weight.matrix: ~rows.expand_as(weight.matrix) for weight in first.input_weights()}
+        return {weight.matrix: ~rows.expand_as(weight.matrix) for weight in network.input_weights()}
     carriers = torch.arange(network.shape.hidden, device=rows.device) % _EVERY == _EVERY - 1
     masks: dict[Tensor, Tensor] = {}
     for layer in network.layers:

@@ -20,6 +20,7 @@ from ..errors import InputError
 from ..graph.graph import Graph
 from ..graph.splits import assign_folds
 from ..model.inputs import scaled, structure
+from ..nn.custom import measured
 from ..nn.layer import Table
 from ..nn.network import Shape
 from ..objectives.budget import Budget
@@ -55,7 +56,7 @@ class Problem:
     def prepare(
         cls, graph: Graph | RemoteGraph, options: Options, processes: ProcessGroup
     ) -> "Problem":
-        known, device = Supervision.of(graph, options), choose_device(options.device)
+        known, device = Supervision.of(graph, options), choose_device(options.device_name)
         known.check(options)
         folds = assign_folds(len(known.labels), options.seed)
         if isinstance(graph, RemoteGraph):
@@ -72,8 +73,10 @@ class Problem:
             mean_degree=summary["degrees"]["mean"],
             relative_inputs=encoding.relative_inputs,
         )
+        if options.has_own_backbone:
+            shape = measured(options.backbone, shape, known.num_members)
         folds = node_folds(known, folds, options.seed)
-        members, propensity = Members(known.num_members, options.hidden, device), None
+        members, propensity = Members(known.num_members, shape.hidden, device), None
         if isinstance(graph, RemoteGraph):
             feed, whole = _remote_feed(graph, encoding, options, device), None
             linked = partial(getattr, graph, "clusters")

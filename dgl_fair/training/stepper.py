@@ -20,7 +20,7 @@ from ..options import Options
 from ..sampling.loader import upload
 from .draws import Draw, Draws
 from .loss import loss_terms, task_weight, weight_decay
-from .optimizer import SHORT_MEMORY, USUAL_MEMORY, Adam, flattened
+from .optimizer import SHORT_MEMORY, USUAL_MEMORY, Adam, flat_size, flattened
 from .own_only import input_masks
 from .problem import Problem
 from .replay import Replay, check_replayable
@@ -39,7 +39,9 @@ class Stepper:
         self.singular_vectors = problem.members.singular_vectors(self.network)
         #: What is validated and saved: the mean of recent weights is steadier than the last.
         self.average = deepcopy(self.network).eval().requires_grad_(False)
-        self.average_weights = flattened(self.average.parameters())
+        self.average_weights = flattened(self.average.weights())
+        self._averaged = self.average_weights[: flat_size(self.average.parameters())]
+        self._statistics = self.average.statistics(), self.network.statistics()
 
         terms = loss_terms(problem, options, self.generator)
         self.terms = torch.nn.ModuleDict({name: term for name, (_, term) in terms.items()})
@@ -49,6 +51,7 @@ class Stepper:
         weights = [task_weight(problem, options), *(weight for weight, _ in terms.values())]
         self.term_weights = torch.tensor(weights, device=device)
         self.shared_state = [part for _, term in terms.values() for part in term.shared_state()]
+        self.shared_state += self.network.statistics()
         self.multiplier: Multiplier | None = getattr(self.terms, "budget", None)
         parameters = [*self.network.parameters(), *self.terms.parameters()]
         decay = weight_decay(problem, options)
@@ -93,14 +96,15 @@ class Stepper:
             self.processes.average([self.optimizer.gradient, losses, *self.shared_state])
             self.optimizer.step(draw.rate)
             self.problem.members.nudge(self.singular_vectors)
-            weights = self.optimizer.weights[: len(self.average_weights)]
-            self.average_weights.lerp_(weights, draw.pace)
+            self._averaged.lerp_(self.optimizer.weights[: len(self._averaged)], draw.pace)
+            for average, present in zip(*self._statistics, strict=True):
+                average.lerp_(present, draw.pace)
         return losses
 
     def _read_out(self, states: list[Tensor], draw: Draw) -> tuple[Output, Tensor]:
         """The output, with `(views, seeds, members, classes)` logits, and the task loss."""
         network, members = self.network, self.problem.members
-        members.keep_out(states, draw.learning_units)
+        members.keep_out(network, states, draw.learning_units)
         embedding = network.embed(states)
         logits, task = head(
             network.drop(embedding),
@@ -136,6 +140,6 @@ def _cut_weights(network: Network, problem: Problem, options: Options) -> dict[T
         matrix.data *= mask
         masks[matrix] = masks.get(matrix, 1) * mask
     if options.stability and (width := encoding.sensitive_width):
-        for weight in network.layers[0].input_weights():
+        for weight in network.input_weights():
             weight.matrix.data[-width:] = 0  # start where the counterfactual view leads
     return masks

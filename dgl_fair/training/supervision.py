@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..choices import BACKBONES
 from ..decision.uncertainty import over
 from ..errors import InputError
 from ..graph.schema import Schema
@@ -16,6 +15,7 @@ from ..graph.splits import FOLDS, VALIDATION_SIZE, People, hold_out
 from ..options import Options
 
 _FEWEST_UNITS = 16  # of a member
+_ENOUGH_TO_HALVE = 5000  # training nodes
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,7 @@ class Supervision:
     def of(cls, graph: People, options: Options) -> "Supervision":
         num_members, fraction = 1, options.validation_size
         if fraction is None:
-            units = max(_FEWEST_UNITS, 2 * len(graph.schema.classes))
-            counts = (FOLDS, 2) if BACKBONES[options.backbone].divisible else ()
-            num_members = next((n for n in counts if options.hidden >= n * units), 1)
+            num_members = _num_members(graph, options)
             fraction = VALIDATION_SIZE if num_members == 1 else 0
         train, validation = hold_out(graph, fraction, options.seed)
         rows, weights = graph.target_rows, graph.sample_weights
@@ -146,3 +144,12 @@ class Supervision:
                 f"The sensitive column {' & '.join(schema.sensitive)!r} needs at least two groups "
                 f"among the training nodes, but has {present}."
             )
+
+
+def _num_members(graph: People, options: Options) -> int:
+    """A member of the user's own backbone is a whole copy of it, so two must do where they can."""
+    if options.has_own_backbone:
+        return 2 if len(hold_out(graph, 0, options.seed)[0]) >= _ENOUGH_TO_HALVE else FOLDS
+    units = max(_FEWEST_UNITS, 2 * len(graph.schema.classes))
+    counts = (FOLDS, 2) if options.backbone_traits.divisible else ()
+    return next((count for count in counts if options.hidden >= count * units), 1)
