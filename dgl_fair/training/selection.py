@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from .checks import Result
 
 _FIRST_INTERVAL = 20  # steps between checks, to which a quarter of the steps so far is added
-_PROGRESS = 1e-3  # a smaller gain is kept, but does not earn more steps
+_PROGRESS = 2e-3  # a smaller gain is kept, but does not earn more steps
 #: In nats, of a gap beyond the aim and of its square. A small excess is mostly a check's noise.
 _GAP_COST, _SQUARED_GAP_COST = 0.4, 100.0
-_FEWEST_STEPS, _MOST_STEPS = 150, 20_000
-#: A model that has learnt nothing yet, or is far from its aim, gets this many steps in any case.
-_STEPS_TO_SETTLE = 250
+#: A later model is kept unless its score is this much worse than the best. A check scores each
+#: member alone, and their mean goes on gaining after they have stopped.
+_TOLERANCE = 4e-3
+#: Training ends no sooner than this, or than the second where it is already doing harm.
+_FEWEST_STEPS, _FEWEST_IF_WORSE = 250, 100
+_MOST_STEPS = 20_000
 _FAR_FROM_AIM = 0.015
 
 
@@ -34,7 +37,7 @@ class Selection:
     milestone_loss: float = math.inf  #: likewise, the validation loss alone
     milestone_step: int = 0
     checked_step: int = 0
-    settled: bool = False  #: at that check
+    worsened: bool = False  #: whether that check found a settled model, and clearly a worse one
 
     @property
     def next_check(self) -> int:
@@ -42,19 +45,19 @@ class Selection:
         return self.checked_step + _FIRST_INTERVAL + self.checked_step // 4
 
     def offer(self, score: float, loss: float, settled: bool, step: int) -> bool:
-        """Whether this is the lowest score so far."""
+        """Whether to keep this model in place of the last one that was kept."""
         if loss < self.milestone_loss - _PROGRESS:
             self.milestone_loss, self.milestone_step = loss, step
         if score < self.milestone - _PROGRESS:
             self.milestone, self.milestone_step = score, step
-        self.checked_step, self.settled = step, settled
-        better, self.best = score < self.best, min(self.best, score)
-        return better
+        self.best = min(self.best, score)
+        self.checked_step, self.worsened = step, settled and score > self.best + 2 * _TOLERANCE
+        return score < self.best + _TOLERANCE
 
     @property
     def exhausted(self) -> bool:
         """Whether the latest check, late enough, saw no progress."""
-        late = self.checked_step >= (_FEWEST_STEPS if self.settled else _STEPS_TO_SETTLE)
+        late = self.checked_step >= (_FEWEST_IF_WORSE if self.worsened else _FEWEST_STEPS)
         return (
             late and self.milestone_step < self.checked_step
         ) or self.checked_step >= _MOST_STEPS
