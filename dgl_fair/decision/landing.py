@@ -56,13 +56,13 @@ def land(
         tries: The most heads to measure.
 
     Returns:
-        The best head, and by how much its widest gap still exceeds the aim.
+        The best head, and by how much its widest gap still exceeds the aim and a standard error.
     """
     start = at_rate(decision, aim.uniform, aim.positive_rate)
     deviation = _deviation(start, aim)
     if (beyond(deviation, aim.margin).abs() > _CLOSE_ENOUGH * aim.errors).any():
         start, deviation = _Search(start, deviation, fitted, held_out, aim).run(tries)
-    return start, float(2 * beyond(deviation, aim.margin).abs().max())
+    return start, float(2 * beyond(deviation, aim.margin + aim.errors).abs().max())
 
 
 def _deviation(head: Decision, aim: Aim) -> Tensor:

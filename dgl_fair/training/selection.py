@@ -7,21 +7,19 @@ from .checks import Result
 
 _FIRST_INTERVAL = 20  # steps between checks, to which a quarter of the steps so far is added
 _PROGRESS = 2e-3  # a smaller gain is kept, but does not earn more steps
-#: In nats, of a gap beyond the aim and of its square. A small excess is mostly a check's noise.
-_GAP_COST, _SQUARED_GAP_COST = 0.4, 100.0
+_GAP_COST = 3.0  # in nats, of a gap of 1 that is clearly beyond the aim
 #: A later model is kept unless its score is this much worse than the best. A check scores each
 #: member alone, and their mean goes on gaining after they have stopped.
 _TOLERANCE = 4e-3
 #: Training ends no sooner than this, or than the second where it is already doing harm.
 _FEWEST_STEPS, _FEWEST_IF_WORSE = 250, 100
 _MOST_STEPS = 20_000
-_FAR_FROM_AIM = 0.015
+_FAR_FROM_AIM = 0.005
 
 
 def score(objective: float, result: Result) -> float:
     """A gap beyond the aim counts against a model, and one class loses to any other answer."""
-    gap_cost = _GAP_COST * result.excess + _SQUARED_GAP_COST * result.excess**2
-    return objective + gap_cost + 1000 * result.one_class
+    return objective + _GAP_COST * result.excess + 1000 * result.one_class
 
 
 def is_settled(result: Result) -> bool:
