@@ -67,7 +67,7 @@ def sample_blocks(graph: Block, seeds: Tensor, fanouts: Sequence[int], key: Key)
 
 def with_repeated_seeds(blocks: list[Block], places: Tensor) -> list[Block]:
     """From host blocks for distinct seeds, those for the seeds at these `places`, which repeat."""
-    count, result = len(places), []
+    count, result = len(places), list[Block]()
     for block in blocks:
         inner = torch.arange(0 if block is blocks[-1] else len(block.dst))
         rows = torch.cat([places, inner]).int()

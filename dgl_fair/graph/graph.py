@@ -17,6 +17,7 @@ from ..files import PathLike, atomic_folder
 from .csc import subgraph
 from .features import as_table, take
 from .links import Links, edge_fields, merged, with_things
+from .numbering import numbered_as, only_present
 from .scaling import TrainingRows, scaled_features
 from .schema import MAX_NODES, Schema
 from .splits import test_mask
@@ -205,18 +206,9 @@ class Graph:
             raise InputError(f"{who} is known by {after}. Choose a time that divides the people.")
         # The subgraph makes its edges anew from the links.
         earlier = replace(self, links=tuple(t.until(time, directed=directed) for t in self.links))
-        training = earlier.subgraph(np.flatnonzero(known))._without_empty_groups()
+        training = earlier.subgraph(np.flatnonzero(known))
+        training = replace(training, **only_present(training))  # a group may have come later
         return _scaled_alike(training, replace(self, targets=np.flatnonzero(~known)))
-
-    def _without_empty_groups(self) -> Graph:
-        schema, kept = self.schema, np.unique(self.groups[self.groups >= 0])
-        names = [schema.groups[group] for group in kept]
-        values = [schema.group_values[group] for group in kept if schema.group_values]
-        return replace(
-            self,
-            groups=_renumber(self.groups, schema.groups, names),
-            schema=replace(schema, groups=names, group_values=values),
-        )
 
     def divide(self, test: NDArray[np.bool_], kind: str) -> tuple[Graph, Graph]:
         """Split the nodes as given.
@@ -292,23 +284,9 @@ class Graph:
 
         Groups that the model has not seen come after its own.
         """
-        mine = self.schema
-        if (mine.classes, mine.groups) == (schema.classes, schema.groups):
+        if (self.schema.classes, self.schema.groups) == (schema.classes, schema.groups):
             return self
-        if unseen := [value for value in mine.classes if _place(value, schema.classes) < 0]:
-            raise InputError(
-                f"The label {mine.label!r} has the value {unseen[0]!r}, but the model knows only "
-                f"{schema.classes}. If it means that there is no label, pass it as --unlabeled."
-            )
-        groups = schema.groups + [name for name in mine.groups if _place(name, schema.groups) < 0]
-        values, known = _group_values(groups, mine, schema), len(schema.groups)
-        names = schema.groups + [" & ".join(own) for own in values[known:]] if values else groups
-        return replace(
-            self,
-            labels=_renumber(self.labels, mine.classes, schema.classes),
-            groups=_renumber(self.groups, mine.groups, groups),
-            schema=replace(mine, classes=schema.classes, groups=names, group_values=values),
-        )
+        return replace(self, **numbered_as(self, schema))
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write a store, which `dgl_fair.open_graph` opens at once however large it is.
@@ -459,7 +437,7 @@ class Graph:
         graph = self.aligned(pattern.schema)
         people = Links(self.indptr, self.indices)
         people = merged(self.links, self.schema.tables) if self.links else people
-        ndata = {"x": values, "y": graph.labels, "s": graph.groups}
+        ndata: dict[str, NDArray[Any]] = {"x": values, "y": graph.labels, "s": graph.groups}
         if self.sample_weights is not None:
             ndata["sample_weight"] = self.sample_weights
         return to_dgl(with_things(people, self.links), ndata)
@@ -484,27 +462,3 @@ def open_graph(folder: PathLike) -> Graph:
 def _scaled_alike(training: Graph, tested: Graph) -> tuple[Graph, Graph]:
     rows = training._own_rows() if training.schema.features else None  # an array needs none
     return replace(training, training_rows=rows), replace(tested, training_rows=rows)
-
-
-def _place(value: Any, values: list[Any]) -> int:
-    for place, other in enumerate(values):
-        if value == other or str(value).casefold() == str(other).casefold():
-            return place
-    return -1
-
-
-def _group_values(groups: list[str], mine: Schema, model: Schema) -> list[list[str]]:
-    """Each group's value in each sensitive column: the model's groups first, in its spelling."""
-    if len(mine.sensitive) < 2:
-        return []
-    new = [_place(name, mine.groups) for name in groups[len(model.groups) :]]
-    columns = []
-    for name, own in mine.attributes.items():
-        known = model.attributes.get(name, model.groups)
-        spelling = {value.casefold(): value for value in known}
-        columns.append(known + [spelling.get(own[group].casefold(), own[group]) for group in new])
-    return [list(values) for values in zip(*columns, strict=True)]
-
-
-def _renumber(codes: NDArray[np.int32], old: list[Any], new: list[Any]) -> NDArray[np.int32]:
-    return np.array([*(_place(value, new) for value in old), -1], np.int32)[codes]

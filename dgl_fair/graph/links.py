@@ -52,7 +52,7 @@ class Links:
 
     indptr: NDArray[np.int64]
     indices: NDArray[np.int32]
-    weights: NDArray[np.float64] | None = None
+    weights: NDArray[np.floating[Any]] | None = None
     things: pl.Series | None = None
     dated: Rows | None = None
 

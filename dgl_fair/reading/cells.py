@@ -8,7 +8,7 @@ import polars as pl
 
 from ..errors import InputError
 from ..graph.columns import category_keys
-from .dates import DATE_ORDERS, are_dates, read_dates
+from .dates import DATE_ORDERS, are_dates, plain_dates, read_dates
 from .numbers import (
     CLEAR_POINT,
     DECIMAL_MARKS,
@@ -132,6 +132,8 @@ def parse_each_way(cells: pl.Series, kind: str) -> Parsed:
     if kind == "number" and (numbers := plain_numbers(cells)) is not None:
         style = "." if numbers.dtype.is_float() else None
         return Parsed(cells, kind, {style: _finite(numbers.cast(pl.Float64))})
+    if kind == "date" and (times := plain_dates(cells)) is not None:
+        return Parsed(cells, kind, {None: times})
     cells = tidy(cells)
     if kind == "category":
         return Parsed(cells, kind, {None: cells.cast(pl.String)})

@@ -17,12 +17,22 @@ _DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%b-%Y",
 _DAYS_BY_ORDER = {"day first": ["%d/%m/%Y", "%d-%m-%Y"], "month first": ["%m/%d/%Y", "%m-%d-%Y"]}
 _CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
 _TIMES = ["", *(a + b + c for c, b, a in product(["", "%#z", " %#z"], _CLOCKS, " T"))]
+_ISO = ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f"]
 _PROBE = 20  # cells on which a format is tried before the whole column
 
 
 def are_dates(text: pl.Series) -> bool:
     """Whether most of a column's cells are written like dates."""
     return text.str.replace(_WEEKDAY, "").str.contains(_LOOKS_LIKE).sum() > text.count() / 2
+
+
+def plain_dates(cells: pl.Series) -> pl.Series | None:
+    """The common case, in one pass: times from text that is all in one ISO form without a zone."""
+    for form in _ISO if cells.dtype == pl.String else ():
+        if _read(cells.head(_PROBE), form).count():
+            times = _read(cells, form)
+            return times if times.count() == cells.count() else None
+    return None
 
 
 def read_dates(text: pl.Series, order: str) -> pl.Series:

@@ -62,8 +62,10 @@ def read_relations(
         )
         for place, table in enumerate(kept)
     ]
-    via = [table["via"] for table in kept if table["via"]]
-    return links, replace(schema, tables=kept, via=via, time_kind=builder.time_kind, styles=styles)
+    kinds = [table["via"] for table in kept if table["via"]]
+    return links, replace(
+        schema, tables=kept, via=kinds, time_kind=builder.time_kind, styles=styles
+    )
 
 
 def _parts(rows: TableRows) -> Iterator[_Part]:
