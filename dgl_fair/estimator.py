@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -15,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._fork import check_polars_works
+from .choices import backbone_name
 from .distributed.ranks import ProcessGroup
 from .distributed.servers import RemoteGraph
 from .errors import InputError, ModelWarning, NotFittedError
@@ -47,6 +49,9 @@ class FairNodeClassifier:
 
     `method` is a preset that the other options override, so the defaults below are those of the
     method `fair`: `FairNodeClassifier(backbone="gin", max_gap=0.05).fit(graph)`.
+
+    `backbone` may also be a class of your own. `MyNet(in_feats)` is then a torch module, whose
+    `forward(blocks, x)` takes `layers` DGL blocks and gives a list of each layer's states.
     """
 
     __doc__ = f"{inspect.cleandoc(__doc__ or '')}\n\n{describe_options()}"
@@ -248,7 +253,8 @@ class FairNodeClassifier:
 
         graph = _checked(graph, only)
         known = graph.aligned(replace(self.schema, groups=graph.schema.groups))
-        area = auroc(labels=known.labels[graph.target_rows], scores=self.predict_proba(graph))
+        labels, scores = known.labels[graph.target_rows], self.predict_proba(graph)
+        area = auroc(labels=labels, scores=scores, weights=graph.target_weights)
         if math.isnan(area):
             raise InputError(
                 f"score needs at least {FEWEST_PEOPLE} labelled nodes in a class and as many "
@@ -267,7 +273,7 @@ class FairNodeClassifier:
             A `(nodes, hidden)` float32 array.
         """
         graph, model = _checked(graph, only), self._model_to_use()
-        out, start = allocate((len(graph.target_rows), model.options.hidden), np.float32), 0
+        out, start = allocate((len(graph.target_rows), model.network.shape.hidden), np.float32), 0
         for output in model.outputs(model.surroundings(graph)):
             chunk = output.embedding[0].cpu().numpy()
             out[start : start + len(chunk)], start = chunk, start + len(chunk)
@@ -354,7 +360,10 @@ class FairNodeClassifier:
         check_polars_works("certify")
         graph, model = _checked(graph, only), self._model_to_use()
         if model.options.backbone not in CERTIFIABLE:
-            raise InputError(f"Only these backbones have a certificate: {', '.join(CERTIFIABLE)}.")
+            raise InputError(
+                f"Only these backbones have a certificate: {', '.join(CERTIFIABLE)}. This model's "
+                f"is {backbone_name(model.options.backbone)}."
+            )
         given = model.surroundings(graph)
         found = certify(model, given.blocks, model.logits(given))
         return pl.DataFrame({"id": graph.ids[graph.target_rows], **found._asdict()})
@@ -378,19 +387,22 @@ class FairNodeClassifier:
         return model
 
 
-def load(folder: PathLike, *, device: str = "auto") -> FairNodeClassifier:
+def load(
+    folder: PathLike, *, device: str = "auto", backbone: Callable[[int], Any] | None = None
+) -> FairNodeClassifier:
     """Open what `save` or `dgl-fair train` wrote.
 
     Args:
         folder: The folder that holds `model.json`.
         device: Where to predict: `auto`, `cpu` or `cuda`.
+        backbone: The class of your own that the model was trained with, if it was.
 
     Returns:
         A trained classifier.
     """
     import pyarrow.csv
 
-    model, history = Model.load(folder, device), Path(folder, HISTORY)
+    model, history = Model.load(folder, device, backbone), Path(folder, HISTORY)
     classifier = FairNodeClassifier()
     classifier.options, classifier._model = model.options, model
     if history.exists():

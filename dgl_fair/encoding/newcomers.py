@@ -62,7 +62,7 @@ class NewcomerInputs:
 
     def _plain(self, cells: Cells) -> NDArray[np.float32]:
         """As `graph.columns.encode_columns` makes them of a frame."""
-        places, styles, inputs = {}, self.schema.styles or {}, list[list[Any]]()
+        places, inputs, styles = dict[str, Any](), list[list[Any]](), self.schema.styles or {}
         for name, length in self.schema.vectors.items():
             lists = read_lists(cells.column(name), name, length)
             places |= {f"{name}[{at}]": own for at, own in enumerate(lists)}

@@ -11,16 +11,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..choices import CUSTOM
 from ..decision.decision import Decision
 from ..decision.erasure import Eraser
 from ..devices import choose_device, memory_advice
 from ..encoding.encoding import Encoding
+from ..errors import InputError
 from ..files import PathLike, atomic, write_json
 from ..graph.arrays import taken_columns, without_taken
 from ..graph.graph import Graph
 from ..graph.schema import Schema
 from ..kernels.memory import release
 from ..nn.backbones import build_network
+from ..nn.custom import Backbone
 from ..nn.network import Network, Output, Shape
 from ..options import Options
 from ..records import Record, read_record, sealed
@@ -113,13 +116,14 @@ class Model:
             write_json(Path(folder, ABOUT), about)
 
     @classmethod
-    def load(cls, folder: PathLike, device: str) -> "Model":
+    def load(cls, folder: PathLike, device: str, backbone: Backbone | None = None) -> "Model":
         about = read_record(Path(folder, ABOUT), FORMAT_VERSION, "model", Path(folder, _WEIGHTS))
         tensors = safetensors.torch.load(Path(folder, _WEIGHTS).read_bytes())
-        options = Options(**saved_options(about["options"] | {"device": device}))
+        given = {"device": device, "backbone": _backbone(about["options"]["backbone"], backbone)}
+        options = Options(**saved_options(about["options"] | given))
         network = build_network(options.backbone, Shape(**about["shape"]), torch.Generator())
-        network.load_state_dict({name: tensors[f"network.{name}"] for name in network.state_dict()})
-        network.eval().requires_grad_(False).to(choose_device(device))
+        _fill(network, tensors)
+        network.eval().requires_grad_(False).to(choose_device(options.device_name))
         decision = Decision(*(tensors[f"decision.{name}"] for name in Decision._fields))
         schema, encoding = Schema(**about["schema"]), Encoding(**about["encoding"])
         state: dict[str, Any] = {
@@ -128,3 +132,25 @@ class Model:
         if "eraser.mean" in tensors:
             state["eraser"] = Eraser(*(tensors[f"eraser.{name}"] for name in Eraser._fields))
         return cls(options, schema, encoding, network, decision, **state)
+
+
+def _backbone(saved: str, given: Backbone | None) -> str | Backbone:
+    """A model's files name a backbone of the user's own, but hold none of its code."""
+    if saved.startswith(CUSTOM) and given is None:
+        raise InputError(
+            f"This model's backbone is your own, and its code is not saved. Open it in Python: "
+            f"dgl_fair.load(folder, backbone={saved.removeprefix(CUSTOM)})."
+        )
+    if not saved.startswith(CUSTOM) and given is not None:
+        raise InputError(f"This model has the built-in backbone {saved}. Leave backbone out.")
+    return given or saved
+
+
+def _fill(network: Network, tensors: dict[str, Tensor]) -> None:
+    saved = {n.removeprefix("network."): t for n, t in tensors.items() if n.startswith("network.")}
+    try:
+        network.load_state_dict(saved)
+    except RuntimeError as error:
+        raise InputError(
+            f"The backbone is not the one that this model was trained with. {error}"
+        ) from error

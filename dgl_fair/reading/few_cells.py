@@ -21,7 +21,7 @@ from .vectors import spread
 _MISSING = frozenset(MISSING)
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
-_NUMBERS = float, int, Decimal, Real  # the commonest first
+_NUMBERS: Any = float, int, Decimal, Real  # the commonest first
 _TRUTHS = BOOLEANS | {"1": True, "0": False, "1.0": True, "0.0": False}
 
 
@@ -49,7 +49,7 @@ def read_numbers(cells: Sequence[Any], name: str, kind: str, style: str | None) 
         kind: As in `Schema.features`.
         style: The column's decimal mark or date order in training.
     """
-    values = []
+    values: list[float | None] = []
     for cell in cells:
         value = _READERS[kind](cell, style)
         if value is None and not is_empty(cell):
