@@ -57,7 +57,7 @@ def of_links(
         links, table = graph.links[place], graph.schema.tables[place]
         names += [name for name, _ in link_input_names(table, kind, [own[i] for i in picked])]
         if kind != MEANS:
-            parts.append(counts(links, kind, rows))
+            parts.append(counts(links, kind, rows, graph.indptr))
             continue
         parts.append(np.empty((len(rows), len(picked)), np.float32))
         fill_sharers_means(

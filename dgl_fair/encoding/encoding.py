@@ -14,19 +14,26 @@ from ..graph.scaling import Scaling
 from ..graph.schema import EdgeTable
 from ..kernels.pages import LARGE, allocate, whole_lines
 from .links import (
-    COUNT,
     MEANS,
+    PART,
+    SHARERS,
     LinkInput,
     choose_link_inputs,
     counts,
     fill_link_inputs,
     link_input_names,
+    log_degrees,
     matched_links,
 )
 from .plain import CHUNK, encode_rows, is_packed
 from .ranks import apply_curve
 
 Array = NDArray[Any]
+
+_MOST_CELLS = 1 << 23  # of a sample of the inputs
+#: A mean over a thing is scaled as if it varied at least this much beside its column. Where nearly
+#: everyone shares one thing, its mean hardly varies in training, yet differs in the next graph.
+_LEAST_SPREAD = 0.2
 
 
 @dataclass(frozen=True)
@@ -67,21 +74,37 @@ class Encoding:
         )
 
     def with_links(self, graph: Graph) -> "Encoding":
-        """Add what the training graph's links give. Without any column, that has the degree."""
+        """Add what the training graph's links give.
+
+        That includes the degree where there is no column, or where each table has a part of it.
+        """
         encoding, rows, own = self, graph.target_rows, slice(self._own_width)
-        if not self.mean and graph.num_edges:
-            encoding = replace(self, degree=True).with_input(log_degrees(graph, rows))
         inputs = list(choose_link_inputs(graph))
+        has_parts = any(kind == PART for _, kind in inputs)
+        if graph.num_edges and not self.degree and (has_parts or not self.mean):
+            encoding = replace(self, degree=True).with_input(log_degrees(graph.indptr, rows))
         for table, kind in inputs:
-            if kind == MEANS:  # on the scale of the values that they are means of
+            if kind == MEANS:
                 mean, deviation = encoding.mean, encoding.deviation
                 encoding = replace(
                     encoding, mean=mean + mean[own], deviation=deviation + deviation[own]
                 )
             else:
-                encoding = encoding.with_input(counts(graph.links[table], kind, rows))
+                encoding = encoding.with_input(counts(graph.links[table], kind, rows, graph.indptr))
         needed = inputs or graph.weights is not None
-        return replace(encoding, tables=graph.schema.tables if needed else [], links=inputs)
+        encoding = replace(encoding, tables=graph.schema.tables if needed else [], links=inputs)
+        return encoding._with_means_scaled(graph)
+
+    def _with_means_scaled(self, graph: Graph) -> "Encoding":
+        """Means over shared things have their columns' scale so far, but vary less than those."""
+        places, rows = self._places_of([MEANS]), graph.target_rows
+        if not places:
+            return self
+        values = self.values(graph, rows[:: 1 + len(rows) * self.width // _MOST_CELLS])
+        spreads, deviation = values.std(0, dtype=np.float64), np.array(self.deviation)
+        own = np.resize(spreads[: self._own_width], len(places))
+        deviation[places] *= (spreads[places] / np.where(own > 0, own, 1)).clip(_LEAST_SPREAD, 1)
+        return replace(self, deviation=deviation.tolist())
 
     @property
     def sensitive_width(self) -> int:
@@ -116,23 +139,19 @@ class Encoding:
 
     @property
     def relative_inputs(self) -> list[int]:
-        """The counts of links to people, which all grow alike in a denser graph."""
-        counted = [place for place, table, _ in self._link_places() if not table["via"]]
-        return [self._own_width] * self.degree + counted
+        """The degree, which a denser graph would shift. Without any column it is too precious."""
+        return [self._own_width] if self.degree and self._own_width else []
 
     @property
     def shared_inputs(self) -> list[int]:
         """The inputs that come from other people, who share a thing with the node."""
-        return [place for place, _, kind in self._link_places() if kind != COUNT]
+        return self._places_of([SHARERS, MEANS])
 
-    def _link_places(self) -> list[tuple[int, EdgeTable, str]]:
-        """The place, table and kind of each of `link_inputs`."""
-        each = [
-            (self.tables[table], kind)
-            for table, kind in self.links
-            for _ in range(self._own_width if kind == MEANS else 1)
-        ]
-        return [(place, *own) for place, own in enumerate(each, self.link_inputs.start)]
+    def _places_of(self, wanted: list[str]) -> list[int]:
+        """The places of these kinds of link input."""
+        widths = {MEANS: self._own_width}
+        kinds = [kind for _, kind in self.links for _ in range(widths.get(kind, 1))]
+        return [place for place, kind in enumerate(kinds, self.link_inputs.start) if kind in wanted]
 
     @property
     def _own_width(self) -> int:
@@ -202,7 +221,7 @@ class Encoding:
         if not (self.copies(graph) or worth_a_copy):
             return np.asarray(features)
         out = allocate((len(features), width), np.float32, spill=graph.mapped and rows is None)
-        degrees = log_degrees(graph, rows) if self.degree else None
+        degrees = log_degrees(graph.indptr, rows) if self.degree else None
         for start in range(0, len(out), CHUNK):
             span = slice(start, start + CHUNK)
             self._fill_own_inputs(features[span], graph, out[span, : self._own_width])
@@ -231,7 +250,8 @@ class Encoding:
             return values
 
         people, means = np.arange(len(out)) if rows is None else rows, np.array(self.mean[:width])
-        fill_link_inputs(self.links, links, people, own_inputs, means, out[:, self.link_inputs])
+        own = out[:, self.link_inputs]
+        fill_link_inputs(self.links, links, graph.indptr, people, own_inputs, means, own)
 
     def copies(self, graph: Graph) -> bool:
         """Whether the inputs differ from the graph's own matrix of features."""
@@ -265,12 +285,6 @@ class Encoding:
         table = np.vstack([np.eye(self.groups), np.full(self.groups, 1 / self.groups)])
         known = np.where(groups < self.groups, groups, -1)
         return table[:, -self.sensitive_width :].astype(np.float32)[known]
-
-
-def log_degrees(graph: Graph, rows: Array | None) -> NDArray[np.float32]:
-    """log(1 + links): on a denser graph it is shifted, and otherwise the same."""
-    degrees = np.diff(graph.indptr) if rows is None else graph.indptr[rows + 1] - graph.indptr[rows]
-    return np.log1p(degrees).astype(np.float32)
 
 
 def category_bins(effect: dict[str, Any], cells: Any) -> Array:

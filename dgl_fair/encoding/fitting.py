@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ..graph.graph import Graph
 from . import effects
-from .encoding import Encoding, category_bins, log_degrees
+from .encoding import Encoding, category_bins
+from .links import log_degrees
 from .own_inputs import fit_own_inputs, sample_rows, vector_inputs
 
 Array = NDArray[Any]
@@ -54,7 +55,7 @@ def fit_robust(
         return Fitted(encoding.with_links(graph) if use_links else encoding)
     rows = sample_rows(labelled, encoding.width)
     inputs, labels = encoding.values(graph, rows), graph.labels[rows]
-    degrees = log_degrees(graph, rows)
+    degrees = log_degrees(graph.indptr, rows)
     counts = np.bincount(labels, minlength=2)
     classes = [1] if len(counts) == 2 else np.argsort(-counts, kind="stable")[:_MOST_CLASSES]
     scaled = encoding.scaled(inputs)

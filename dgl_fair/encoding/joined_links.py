@@ -9,10 +9,10 @@ from scipy import sparse
 
 from ..graph.graph import Graph
 from ..graph.joining import Joined, spans
-from ..graph.links import Links, Rows
+from ..graph.links import Rows
 from ..graph.things import Totals, count_sharers, means_of_others, thing_totals
 from .encoding import Encoding
-from .links import COUNT, MEANS, SHARERS, counts, matched_links
+from .links import COUNT, MEANS, SHARERS, counts, log_degrees, matched_links
 
 Array = NDArray[Any]
 
@@ -39,7 +39,7 @@ class JoinedLinkInputs:
         """Change the inputs of the `joined` nodes in place. The newcomers' own must be there."""
         changed = np.arange(joined.rings[1])
         if (place := self.encoding.degree_input) is not None:
-            values[changed, place] = counts(Links(joined.indptr, joined.indices), COUNT, changed)
+            values[changed, place] = log_degrees(joined.indptr, changed)
         shared = {table: self._shared(table, values, joined, added) for table in self.totals}
         start = self.encoding.link_inputs.start
         for table, kind in self.encoding.links:
@@ -48,7 +48,7 @@ class JoinedLinkInputs:
             else:
                 rows, new = (
                     changed,
-                    counts(joined.links[self.places[table]], kind, changed)[:, None],
+                    counts(joined.links[self.places[table]], kind, changed, joined.indptr)[:, None],
                 )
             values[rows, start : start + new.shape[1]], start = new, start + new.shape[1]
 

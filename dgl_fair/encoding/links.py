@@ -15,7 +15,9 @@ from ..graph.things import ValuesOf, count_sharers, fill_sharers_means
 
 Array = NDArray[Any]
 
-#: How many links a person has in a table, how many others share their things, and those others'
+#: A table of people gives a person's links in it over their degree, which holds in a denser graph.
+PART = "part"
+#: A table of things gives how many a person has, how many others share them, and those others'
 #: mean of each of the columns' own inputs.
 COUNT, SHARERS, MEANS = "count", "sharers", "means"
 
@@ -33,23 +35,32 @@ def possible_link_inputs(graph: Graph) -> Iterator[LinkInput]:
         if links.things is not None:
             yield from (LinkInput(place, kind) for kind in (COUNT, SHARERS, MEANS))
         elif links.indptr is not graph.indptr:  # the count of the only table is the degree
-            yield LinkInput(place, COUNT)
+            yield LinkInput(place, PART)
 
 
 def choose_link_inputs(graph: Graph) -> Iterator[LinkInput]:
     """Those that vary in training: for any other, the network would keep its random weights."""
     for place, kind in possible_link_inputs(graph):
-        values = counts(graph.links[place], COUNT if kind == COUNT else SHARERS, graph.target_rows)
+        values = counts(
+            graph.links[place], SHARERS if kind == MEANS else kind, graph.target_rows, graph.indptr
+        )
         usual = 0 if kind == MEANS else np.partition(values, len(values) // 2)[len(values) // 2]
         if np.count_nonzero(values != usual) >= FEWEST_PEOPLE:
             yield LinkInput(place, kind)
 
 
-def counts(links: Links, kind: str, rows: Array) -> NDArray[np.float32]:
-    """log(1 + a `COUNT` or the `SHARERS`) for these people."""
+def log_degrees(indptr: Array, rows: Array | None) -> NDArray[np.float32]:
+    """log(1 + links) of these rows, or of all."""
+    degrees = np.diff(indptr) if rows is None else indptr[rows + 1] - indptr[rows]
+    return np.log1p(degrees).astype(np.float32)
+
+
+def counts(links: Links, kind: str, rows: Array, indptr: Array) -> NDArray[np.float32]:
+    """These people's `PART`, `COUNT` or `SHARERS`, as logarithms. `indptr` is the whole graph's."""
     if kind == SHARERS:
         return np.log1p(count_sharers(links.memberships(rows), links.sizes)).astype(np.float32)
-    return np.log1p(links.indptr[rows + 1] - links.indptr[rows]).astype(np.float32)
+    own = log_degrees(links.indptr, rows)
+    return own - log_degrees(indptr, rows) if kind == PART else own
 
 
 def matched_links(graph: Graph, trained: list[EdgeTable]) -> list[Links]:
@@ -79,6 +90,7 @@ def matched_links(graph: Graph, trained: list[EdgeTable]) -> list[Links]:
 def fill_link_inputs(
     inputs: list[LinkInput],
     links: list[Links],
+    indptr: Array,
     rows: Array,
     own_inputs: ValuesOf,
     own_means: Array,
@@ -92,7 +104,7 @@ def fill_link_inputs(
             fill_sharers_means(links[table], rows, own_inputs, own_means, out[:, start:stop])
             start = stop
         else:
-            out[:, start], start = counts(links[table], kind, rows), start + 1
+            out[:, start], start = counts(links[table], kind, rows, indptr), start + 1
 
 
 def link_input_names(
@@ -105,4 +117,6 @@ def link_input_names(
         return [(f"{source} {others}", f"{own_name} {others}") for source, own_name in own]
     if kind == SHARERS:
         return [(f"the number of others with the same {name}",) * 2]
-    return [(f"the number of links {'via' if table['via'] else 'in'} {name}",) * 2]
+    if kind == PART:
+        return [(f"the share of links in {name}",) * 2]
+    return [(f"the number of links via {name}",) * 2]

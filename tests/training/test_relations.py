@@ -74,14 +74,15 @@ def shared_devices(random, nodes):
 
 
 def two_tables(random, nodes):
-    tables = [pairs(random, 5 * COUNT), pairs(random, 5 * COUNT)]
+    """Half of the people have more links in the first table, and only to each other."""
+    first = pl.concat([pairs(random, 3 * COUNT), pairs(random, 2 * COUNT, COUNT // 2)])
+    tables = [first, pairs(random, 5 * COUNT)]
     return tables, {}, lambda tables: degree(tables[0]) - degree(tables[1])
 
 
 def bare_structure(random, nodes):
-    chances = random.lognormal(0, 0.7, COUNT)
-    ends = random.choice(COUNT, (2, 10 * COUNT), p=chances / chances.sum())
-    links = pl.DataFrame({"source": ends[0], "target": ends[1]}).filter(ends[0] != ends[1])
+    """Half of the people have more links, and only to each other."""
+    links = pl.concat([pairs(random, 3 * COUNT), pairs(random, 3 * COUNT, COUNT // 2)])
     return [links], {"drop": nodes.columns[2:]}, lambda tables: np.log1p(degree(tables[0]))
 
 
