@@ -45,8 +45,8 @@ def main(seeds, nodes):
             model.fit(train)
             seconds, (low, high) = time.process_time() - start, model.forecast_["interval"]
             click.echo(
-                f"seed {seed} {name:5} AUROC {100 * model.score(fresh):.1f}, "
-                f"gap {100 * gap(model, fresh):.1f} (forecast {100 * low:.1f} to {100 * high:.1f}), "
+                f"seed {seed} {name:5} AUROC {model.score(fresh):.1%}, "
+                f"gap {gap(model, fresh):.1%} (forecast {low:.1%} to {high:.1%}), "
                 f"{model.history['steps'].sum()} steps in {seconds:.0f} s of CPU time"
             )
 
