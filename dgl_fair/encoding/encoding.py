@@ -52,6 +52,7 @@ class Encoding:
     #: For each input that is replaced by its normal score: `input`, `knots` and `scores`.
     curves: list[dict[str, Any]] = field(default_factory=list)
     degree: bool = False  #: whether the logarithm of the number of links is an input
+    absolute_degree: bool = False  #: whether it counts by itself, or only against the neighbours'
     #: The `values` of an `input` between `edges`, or of a `column`'s `categories` and any other.
     effects: list[dict[str, Any]] = field(default_factory=list)
     #: The training graph's edge tables where the network needs to know them, and their inputs.
@@ -73,6 +74,15 @@ class Encoding:
             deviation=[*self.deviation, float(values.std()) or 1.0],
         )
 
+    def with_degree(self, graph: Graph, rows: Array, *, absolute: bool) -> "Encoding":
+        """Add the degree, standardised on these rows of the training graph."""
+        encoding = replace(self, degree=True, absolute_degree=absolute)
+        return encoding.with_input(log_degrees(graph.indptr, rows, encoding.link_fraction(graph)))
+
+    def link_fraction(self, graph: Graph) -> float:
+        """An absolute degree makes up for the links that a split has cut."""
+        return graph.link_fraction if self.absolute_degree else 1.0
+
     def with_links(self, graph: Graph) -> "Encoding":
         """Add what the training graph's links give.
 
@@ -82,7 +92,7 @@ class Encoding:
         inputs = list(choose_link_inputs(graph))
         has_parts = any(kind == PART for _, kind in inputs)
         if graph.num_edges and not self.degree and (has_parts or not self.mean):
-            encoding = replace(self, degree=True).with_input(log_degrees(graph.indptr, rows))
+            encoding = self.with_degree(graph, rows, absolute=not self.mean)
         for table, kind in inputs:
             if kind == MEANS:
                 mean, deviation = encoding.mean, encoding.deviation
@@ -139,8 +149,8 @@ class Encoding:
 
     @property
     def relative_inputs(self) -> list[int]:
-        """The degree, which a denser graph would shift. Without any column it is too precious."""
-        return [self._own_width] if self.degree and self._own_width else []
+        """The degree, which a denser graph would shift, unless it is needed as it is."""
+        return [self._own_width] if self.degree and not self.absolute_degree else []
 
     @property
     def shared_inputs(self) -> list[int]:
@@ -221,7 +231,9 @@ class Encoding:
         if not (self.copies(graph) or worth_a_copy):
             return np.asarray(features)
         out = allocate((len(features), width), np.float32, spill=graph.mapped and rows is None)
-        degrees = log_degrees(graph.indptr, rows) if self.degree else None
+        degrees = (
+            log_degrees(graph.indptr, rows, self.link_fraction(graph)) if self.degree else None
+        )
         for start in range(0, len(out), CHUNK):
             span = slice(start, start + CHUNK)
             self._fill_own_inputs(features[span], graph, out[span, : self._own_width])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..graph.graph import Graph
+from ..graph.neighbors import neighbor_means
 from . import effects
 from .encoding import Encoding, category_bins
 from .links import log_degrees
@@ -17,6 +18,8 @@ Array = NDArray[Any]
 
 _MOST_CLASSES = 5  # the commonest, each of which may have effects against the rest
 _MOST_EFFECTS = 16
+#: The degree's relative form may lose this fraction of what it tells, or so many nats a node.
+_MOST_LOST, _NEGLIGIBLE_GAIN = 0.4, 0.008
 
 
 class Fitted(NamedTuple):
@@ -55,7 +58,6 @@ def fit_robust(
         return Fitted(encoding.with_links(graph) if use_links else encoding)
     rows = sample_rows(labelled, encoding.width)
     inputs, labels = encoding.values(graph, rows), graph.labels[rows]
-    degrees = log_degrees(graph.indptr, rows)
     counts = np.bincount(labels, minlength=2)
     classes = [1] if len(counts) == 2 else np.argsort(-counts, kind="stable")[:_MOST_CLASSES]
     scaled = encoding.scaled(inputs)
@@ -64,8 +66,8 @@ def fit_robust(
     candidates = _number_effects(inputs, residuals, skipped=in_vectors) + _category_effects(
         encoding, graph, rows, residuals
     )
-    if use_degree and _number_effects(degrees[:, None], residuals):
-        encoding = replace(encoding, degree=True).with_input(degrees)
+    if use_degree:
+        encoding = _with_degree_if_it_tells(encoding, graph, rows, residuals)
     encoding = encoding.with_links(graph) if use_links else encoding
     best = sorted(candidates, key=lambda found: -found.effect.gain)[:_MOST_EFFECTS]
     for about, effect in best:
@@ -74,6 +76,23 @@ def fit_robust(
     if not best:
         return Fitted(encoding)
     return Fitted(encoding, rows, np.stack([effect.held_out for _, effect in best], axis=1))
+
+
+def _with_degree_if_it_tells(
+    encoding: Encoding, graph: Graph, rows: Array, residuals: list[effects.Residuals]
+) -> Encoding:
+    """Against the neighbours' it holds at any density, so that is used unless it tells far less."""
+
+    def gain(values: Array) -> float:
+        return max((found.effect.gain for found in _number_effects(values, residuals)), default=0)
+
+    degrees = log_degrees(graph.indptr, None)[:, None]
+    if not (absolute_gain := gain(degrees[rows])):
+        return encoding
+    relative = degrees[rows] - neighbor_means(graph.indptr, graph.indices, degrees, rows)
+    lost = absolute_gain - gain(relative)
+    absolute = lost > max(_MOST_LOST * absolute_gain, _NEGLIGIBLE_GAIN)
+    return encoding.with_degree(graph, rows, absolute=bool(absolute))
 
 
 def _number_effects(

@@ -21,6 +21,7 @@ class JoinedLinkInputs:
     """For a known graph whose inputs are `values`. Each thing's members are summed once, here."""
 
     def __init__(self, encoding: Encoding, graph: Graph, values: Array) -> None:
+        self.link_fraction = encoding.link_fraction(graph)
         self.encoding, self.graph = encoding, graph
         self.own = slice(encoding.link_inputs.start - encoding.degree)
         matched = matched_links(graph, encoding.tables) if encoding.tables else []
@@ -39,7 +40,7 @@ class JoinedLinkInputs:
         """Change the inputs of the `joined` nodes in place. The newcomers' own must be there."""
         changed = np.arange(joined.rings[1])
         if (place := self.encoding.degree_input) is not None:
-            values[changed, place] = log_degrees(joined.indptr, changed)
+            values[changed, place] = log_degrees(joined.indptr, changed, self.link_fraction)
         shared = {table: self._shared(table, values, joined, added) for table in self.totals}
         start = self.encoding.link_inputs.start
         for table, kind in self.encoding.links:

@@ -49,10 +49,10 @@ def choose_link_inputs(graph: Graph) -> Iterator[LinkInput]:
             yield LinkInput(place, kind)
 
 
-def log_degrees(indptr: Array, rows: Array | None) -> NDArray[np.float32]:
-    """log(1 + links) of these rows, or of all."""
+def log_degrees(indptr: Array, rows: Array | None, fraction: float = 1) -> NDArray[np.float32]:
+    """log(1 + links) of these rows, or of all, if `indptr` holds this fraction of their links."""
     degrees = np.diff(indptr) if rows is None else indptr[rows + 1] - indptr[rows]
-    return np.log1p(degrees).astype(np.float32)
+    return np.log1p(degrees / fraction).astype(np.float32)
 
 
 def counts(links: Links, kind: str, rows: Array, indptr: Array) -> NDArray[np.float32]:

@@ -51,6 +51,7 @@ class Graph:
             `indices` and `weights` follow from these. One plain edge table needs none.
         sample_weights: How much each node counts in training and in an audit, if not all alike.
         times: When each node became known, in seconds since 1970 or as the table's numbers.
+        link_fraction: The fraction of its people's links that a random inductive split has left.
     """
 
     features: pl.DataFrame | NDArray[np.float32]
@@ -67,6 +68,7 @@ class Graph:
     links: tuple[Links, ...] = ()
     sample_weights: NDArray[np.float64] | None = None
     times: NDArray[np.float64] | None = None
+    link_fraction: float = 1.0
     #: Checks the files that the arrays are mapped from.
     verify_store: Callable[[], None] | None = None
     #: For a side of a split, the training side's rows, on which `to_dgl` fits its encoding.
@@ -231,14 +233,21 @@ class Graph:
     def _sides(self, test: NDArray[np.bool_], kind: str) -> tuple[Graph, Graph]:
         train_rows, test_rows = np.flatnonzero(~test), np.flatnonzero(test)
         if kind == "inductive":
-            return self.subgraph(train_rows), self.subgraph(test_rows)
+            return self._thinned(train_rows), self._thinned(test_rows)
         if kind == "attached":
-            return self.subgraph(train_rows), replace(self, targets=test_rows)
+            return self._thinned(train_rows), replace(self, targets=test_rows)
         if kind == "transductive":
             hidden = np.where(test, np.int32(-1), self.labels)
             training = replace(self, labels=hidden, targets=train_rows)
             return training, replace(self, targets=test_rows)
         raise InputError(f"The split must be inductive, attached or transductive, not {kind!r}.")
+
+    def _thinned(self, rows: NDArray[np.int64]) -> Graph:
+        """One side, whose people lose their links to the other. Similar rows are linked anew."""
+        kept = 1.0
+        if self.schema.similarity is None and self.roles is None:  # a column may cut no link
+            kept = len(rows) / self.num_nodes
+        return replace(self.subgraph(rows), link_fraction=self.link_fraction * kept)
 
     def subgraph(self, rows: NDArray[np.int64]) -> Graph:
         """The graph of these `rows`, which must ascend, and of the edges among them."""

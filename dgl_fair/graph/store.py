@@ -71,6 +71,7 @@ def write_store(graph: Any, folder: Path) -> None:
     with ThreadPoolExecutor(2) as pool:
         files = dict(pool.map(write, [name for name in parts if parts[name] is not None]))
     about = {"schema": asdict(graph.schema), "notes": graph.notes, "files": files}
+    about["link_fraction"] = graph.link_fraction
     write_record(folder / _ABOUT, FORMAT_VERSION, about)
 
 
@@ -107,6 +108,7 @@ def read_store(folder: PathLike) -> dict[str, Any]:
     schema = Schema(**about["schema"])
     links = tuple(_links(parts, number) for number in range(len(schema.tables)))
     others = {"schema": schema, "notes": tuple(about["notes"]), "verify_store": verify}
+    others["link_fraction"] = about.get("link_fraction", 1.0)  # format version 1 has none
     return {name: parts[name] for name in _PARTS if name in parts} | others | {"links": links}
 
 

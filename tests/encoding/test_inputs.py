@@ -119,6 +119,7 @@ def test_the_degree_is_an_input_only_where_it_tells_and_survives_a_denser_graph(
     graph = people(columns, 2 * np.log(reach), random, links)
     train, half = graph.split()
     model = brief(train, method="plain", hidden=32, epochs=20)
+    assert model.model.encoding.relative_inputs
     twice_as_dense = graph.only(half.ids)
     sparse, dense = (
         roc_auc_score(half.labels, model.predict(g)["score"]) for g in (half, twice_as_dense)
@@ -130,6 +131,21 @@ def test_the_degree_is_an_input_only_where_it_tells_and_survives_a_denser_graph(
         "the number of links",
         "x",
     ]
+
+
+def test_where_whole_districts_are_denser_the_degree_counts_as_it_was_before_a_split(tmp_path):
+    random, district = np.random.default_rng(0), np.arange(COUNT) // 100
+    density = random.lognormal(0, 0.6, COUNT // 100)[district]
+    first = random.choice(COUNT, 10 * COUNT, p=density / density.sum())
+    links = first, district[first] * 100 + random.integers(100, size=len(first))
+    graph = people({"x": random.normal(size=COUNT)}, 4 * np.log(density), random, links)
+    train, half = graph.split()
+    model = brief(train, method="plain", hidden=32, epochs=20)
+    sparse, dense = (model.predict(g) for g in (half, graph.only(half.ids)))
+    assert min(roc_auc_score(half.labels, found["score"]) for found in (sparse, dense)) > 0.85
+    assert dense["prediction"].mean() == pytest.approx(sparse["prediction"].mean(), abs=0.05)
+    half.save(tmp_path / "store")
+    assert model.predict(dgl_fair.open_graph(tmp_path / "store")).equals(sparse)
 
 
 def test_a_hubs_huge_value_moves_its_neighbours_no_more_than_a_large_one(plain, halves):
