@@ -23,18 +23,16 @@ class JoinedLinkInputs:
     def __init__(self, encoding: Encoding, graph: Graph, values: Array) -> None:
         self.link_fraction = encoding.link_fraction(graph)
         self.encoding, self.graph = encoding, graph
-        self.own = slice(encoding.link_inputs.start - encoding.degree)
         matched = matched_links(graph, encoding.tables) if encoding.tables else []
         #: For each of the model's tables, its place among the graph's.
         self.places = [graph.links.index(links) if graph.links else 0 for links in matched]
         self.totals = {}
         for table, links in enumerate(matched):
             if links.things is not None:
-                width = self.own.stop if [table, MEANS] in map(list, encoding.links) else 0
+                has_means = [table, MEANS] in map(list, encoding.links)
+                own = values[:, : (encoding.link_inputs.start - encoding.degree) * has_means]
                 things = np.arange(links.num_sources)
-                self.totals[table] = thing_totals(
-                    links, things, lambda rows, width=width: values[rows, :width], width
-                )
+                self.totals[table] = thing_totals(links, things, own.__getitem__, own.shape[1])
 
     def update(self, values: Array, joined: Joined, added: Sequence[Rows]) -> None:
         """Change the inputs of the `joined` nodes in place. The newcomers' own must be there."""
@@ -47,10 +45,8 @@ class JoinedLinkInputs:
             if table in shared:
                 rows, new = shared[table][0], shared[table][1][kind]
             else:
-                rows, new = (
-                    changed,
-                    counts(joined.links[self.places[table]], kind, changed, joined.indptr)[:, None],
-                )
+                links = joined.links[self.places[table]]
+                rows, new = changed, counts(links, kind, changed, joined.indptr)[:, None]
             values[rows, start : start + new.shape[1]], start = new, start + new.shape[1]
 
     def _shared(
@@ -78,9 +74,9 @@ class JoinedLinkInputs:
         before = self.totals[table]
         inputs, known = values[rows, : before.sums.shape[1]], things < links.num_sources
         totals = Totals(np.zeros((len(things), inputs.shape[1])), np.zeros(len(things), np.int64))
-        for total, old, brought in zip(totals, before, (inputs[owners], 1), strict=True):
-            total[known] = old[things[known]]
-            np.add.at(total, places[: len(owners)], brought)
+        totals.sums[known], totals.sizes[known] = (part[things[known]] for part in before)
+        np.add.at(totals.sums, places[: len(owners)], inputs[owners])
+        np.add.at(totals.sizes, places[: len(owners)], 1)
         default = np.array(self.encoding.mean[: inputs.shape[1]])
         return rows, {
             COUNT: np.log1p(np.diff(indptr))[:, None],
