@@ -15,7 +15,7 @@ from ..objectives.variance import VariancePrior
 from ..options import Options
 from .problem import Problem
 
-_PLENTY = 6250  # labels for each numeric input, from which the weight decay is as given
+_PLENTY = 30_000  # labels for each numeric input, from which the weight decay is as given
 _HALF_STRENGTH = 2000  # nodes of the second largest group
 
 

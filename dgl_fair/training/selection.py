@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from .checks import Result
 
 _FIRST_INTERVAL = 20  # steps between checks, to which a quarter of the steps so far is added
-_PROGRESS = 2e-3  # a smaller gain is kept, but does not earn more steps
+_PROGRESS = 3e-3  # a smaller gain is kept, but does not earn more steps
 _GAP_COST = 3.0  # in nats, of a gap of 1 that is clearly beyond the aim
 #: A later model is kept unless its score is this much worse than the best. A check scores each
 #: member alone, and their mean goes on gaining after they have stopped.
 _TOLERANCE = 4e-3
 #: Training ends no sooner than this, or than the second where it is already doing harm.
-_FEWEST_STEPS, _FEWEST_IF_WORSE = 250, 100
+_FEWEST_STEPS, _FEWEST_IF_WORSE = 200, 100
 _MOST_STEPS = 20_000
 _FAR_FROM_AIM = 0.005
 
