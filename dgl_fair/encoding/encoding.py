@@ -34,6 +34,7 @@ _MOST_CELLS = 1 << 23  # of a sample of the inputs
 #: A mean over a thing is scaled as if it varied at least this much beside its column. Where nearly
 #: everyone shares one thing, its mean hardly varies in training, yet differs in the next graph.
 _LEAST_SPREAD = 0.2
+_GROWTH = 0.7  # what a graph of twice the size adds to the logarithm of a thing's members
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,17 @@ class Encoding:
         own = cls(plain.columns, plain.mean.tolist(), plain.deviation.tolist(), standardize)
         return own.with_links(graph) if use_links else own
 
-    def with_input(self, values: Array) -> "Encoding":
-        """Standardise one more input, which has these values in training."""
+    def with_input(self, values: Array, drift: float = 0.0) -> "Encoding":
+        """Standardise one more input, which has these values in training.
+
+        If everyone's value may later `drift` by some amount, it is shrunk as a signal is under that
+        much noise, so that an input which hardly varies cannot then move every score.
+        """
+        spread = float(values.std())
         return replace(
             self,
             mean=[*self.mean, float(values.mean())],
-            deviation=[*self.deviation, float(values.std()) or 1.0],
+            deviation=[*self.deviation, spread + drift**2 / spread if spread else 1.0],
         )
 
     def with_degree(self, graph: Graph, rows: Array, *, absolute: bool) -> "Encoding":
@@ -100,7 +106,8 @@ class Encoding:
                     encoding, mean=mean + mean[own], deviation=deviation + deviation[own]
                 )
             else:
-                encoding = encoding.with_input(counts(graph.links[table], kind, rows, graph.indptr))
+                values = counts(graph.links[table], kind, rows, graph.indptr)
+                encoding = encoding.with_input(values, _GROWTH if kind == SHARERS else 0)
         needed = inputs or graph.weights is not None
         encoding = replace(encoding, tables=graph.schema.tables if needed else [], links=inputs)
         return encoding._with_means_scaled(graph)

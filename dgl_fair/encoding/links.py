@@ -56,11 +56,13 @@ def log_degrees(indptr: Array, rows: Array | None, fraction: float = 1) -> NDArr
 
 
 def counts(links: Links, kind: str, rows: Array, indptr: Array) -> NDArray[np.float32]:
-    """These people's `PART`, `COUNT` or `SHARERS`, as logarithms. `indptr` is the whole graph's."""
+    """These people's `PART`, or log(1 + `COUNT` or `SHARERS`). `indptr` is the whole graph's."""
     if kind == SHARERS:
         return np.log1p(count_sharers(links.memberships(rows), links.sizes)).astype(np.float32)
-    own = log_degrees(links.indptr, rows)
-    return own - log_degrees(indptr, rows) if kind == PART else own
+    if kind == COUNT:
+        return log_degrees(links.indptr, rows)
+    own, degrees = (offsets[rows + 1] - offsets[rows] for offsets in (links.indptr, indptr))
+    return (own / degrees.clip(min=1)).astype(np.float32)
 
 
 def matched_links(graph: Graph, trained: list[EdgeTable]) -> list[Links]:

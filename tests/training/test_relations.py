@@ -107,6 +107,17 @@ def test_a_model_comes_within_four_points_of_the_rule(make):
     assert found > best - 0.04
 
 
+def test_large_things_and_a_sparse_table_move_no_rate_when_the_graph_grows():
+    random = np.random.default_rng(0)
+    nodes = people(random, 2000).with_columns(city=random.integers(4, size=2000))
+    nodes = nodes.with_columns(label=pl.col("x0") + random.normal(size=2000) > 0)
+    graph = read(nodes, [pairs(random, 40_000, 2000), pairs(random, 300, 2000)], via="city")
+    half = graph.split()[0]
+    model = dgl_fair.FairNodeClassifier(method="plain", hidden=32).fit(half)
+    then, now = (model.predict_proba(g, only=half.ids)[:, 1].mean() for g in (half, graph))
+    assert now == pytest.approx(then, abs=0.03)
+
+
 @pytest.fixture(scope="module")
 def lender():
     """The tables of 900 people, with every kind of link and a time in each."""
@@ -139,7 +150,7 @@ def test_nothing_after_the_date_reaches_training(lender):
 
     newcomer = nodes.filter(later)[:1].with_columns(id=pl.lit(-1, pl.Int64))
     nodes_now = changed(
-        pl.concat([newcomer, nodes]), x0=None, x1=1e6, account=0, group=2, label=True, exposure=1e6
+        pl.concat([newcomer, nodes]), x0=-5, x1=1e6, account=0, group=2, label=True, exposure=1e6
     )
     tables_now = []
     for table in tables:
@@ -149,7 +160,7 @@ def test_nothing_after_the_date_reaches_training(lender):
     graphs = read(nodes, tables, **ALL), read(nodes_now, tables_now, **ALL)
     one, other = (brief(graph.split(after="2026-01-01")[0], hidden=32) for graph in graphs)
     assert same_weights(one, other)
-    assert one.model.files()[0]["encoding"] == other.model.files()[0]["encoding"]
+    assert (one.schema, one.model.encoding) == (other.schema, other.model.encoding)
     assert not same_weights(one, brief(graphs[0].split(after="2026-01-02")[0], hidden=32))
 
 
