@@ -1,7 +1,7 @@
 """Compile whatever the Triton twins launch, and print what each needs of a card. Nothing is run.
 
-Each argument is a target, such as 90 or gfx942. It gets the launches of default and NIFTY steps,
-and with a + after it those of every backbone, and of odd shapes.
+Each argument is a target, such as 90 or gfx942. It gets the launches of a default step and of a
+weighted NIFTY step. With a + after it, it also gets those of every backbone, and of odd shapes.
 """
 
 import itertools
@@ -10,7 +10,9 @@ import re
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 
+import numpy as np
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
@@ -67,11 +69,14 @@ def needs(binary):
     return {"registers": registers, "stack": stack, "shared": binary.metadata.shared}
 
 
-def prepared_steps(settings):
+def prepared_step(*, weighted=False, **given):
     graph = dgl_fair.generate_graph(400, features=16)
-    for given in settings:
-        options = Options.resolve(device="cpu", batch_size=256, **given)
-        yield Fit(graph, options, ProcessGroup()).training.stepper
+    if weighted:
+        graph = replace(graph, weights=np.ones(len(graph.indices), np.float32))
+    options = Options.resolve(
+        **{"device": "cpu", "batch_size": 256, "first_hop": "sampled"} | given
+    )
+    return Fit(graph, options, ProcessGroup()).training.stepper
 
 
 def launch_odd_shapes():
@@ -87,21 +92,22 @@ def launch_odd_shapes():
 
 if sys.argv[1].startswith("gfx"):
     torch.version.hip = "7.0"
-USUAL = [{}, {"stability": 0.5}]
+usual = [prepared_step(first_hop="exact"), prepared_step(weighted=True, stability=0.5)]
 networks = [{"backbone": name} for name in BACKBONES] + [{"precision": "bfloat16"}]
-usual = list(prepared_steps(USUAL))
+others = [
+    prepared_step(stability=stability, **network)
+    for network, stability in itertools.product(networks, (0, 0.5))
+    if any(argument.endswith("+") for argument in sys.argv)
+]
 torch.empty_like = torch.zeros_like  # indices that no kernel has filled must still be valid
 JITFunction.__getitem__ = compile_only
 found = {}
 for argument in sys.argv[1:]:
     triton.runtime.driver.set_active(driver := Driver(argument.rstrip("+")))
-    every = argument.endswith("+")
-    others = prepared_steps(one | other for one, other in itertools.product(networks, USUAL))
-    for stepper in [*usual, *(others if every else ())]:
-        with host_loops("gpu"):
+    with host_loops("gpu"):
+        for stepper in usual + others if argument.endswith("+") else usual:
             stepper(0)
-    if every:
-        with host_loops("gpu"):
+        if argument.endswith("+"):
             launch_odd_shapes()
     found[driver.target] = [
         {"kernel": name} | needs(binary) for name, binary in driver.compiled.values()

@@ -3,6 +3,7 @@
 import inspect
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -12,7 +13,10 @@ tl = interpreter.tl  # which it looks for beside any function that it runs as a 
 
 
 def quicken(patch):
-    """Have it set up `triton.language` once a launch, and not in every call within the kernel."""
+    """Have it set up `triton.language` once a launch, and not in every call within the kernel.
+
+    It also stops working out each sum's overflow, which it would check only under `TRITON_DEBUG`.
+    """
     set_up, launch, done = interpreter._patch_lang, interpreter.GridExecutor.__call__, set()
 
     def set_up_once(function):
@@ -25,6 +29,8 @@ def quicken(patch):
         done.clear()
         return launch(executor, *arguments, **named)
 
+    builder = interpreter.interpreter_builder
+    patch.setattr(builder, "options", replace(builder.options, sanitize_overflow=False))
     patch.setattr(interpreter, "_patch_lang", set_up_once)
     patch.setattr(interpreter.GridExecutor, "__call__", launch_afresh)
 

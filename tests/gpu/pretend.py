@@ -23,6 +23,8 @@ HOST = "cpu"
 ANYWHERE = "anywhere"
 FACTORIES = """arange as_tensor empty empty_like eye full full_like linspace ones ones_like rand
     randint randn randperm tensor zeros zeros_like""".split()  # noqa: SIM905
+#: By their address, since an op is given another Python object for the same generator.
+_CARDS_GENERATORS = {}
 _to, _numpy, _deepcopy = Tensor.to, Tensor.numpy, Tensor.__deepcopy__
 
 
@@ -46,6 +48,18 @@ def put(tensor, where):
 
 def tensors(*values):
     return [value for value in tree_leaves(values) if isinstance(value, Tensor)]
+
+
+def _generator(device):
+    generator = torch.Generator()
+    if torch.device(device).type == "cuda":
+        _CARDS_GENERATORS[generator._cdata] = generator
+    return generator
+
+
+def _check_generator(name, generator, where):
+    if generator is not None and (generator._cdata in _CARDS_GENERATORS) == (where == HOST):
+        raise DeviceMistake(f"{name} draws for {where} from another device's generator")
 
 
 class Rules(TorchDispatchMode):
@@ -77,8 +91,7 @@ class Rules(TorchDispatchMode):
         if len(on_cards) > 1 or any(place(tensor) == HOST for tensor in strays):
             found = [(list(tensor.shape), place(tensor)) for tensor in given]
             raise DeviceMistake(f"{name} mixes devices: {found}")
-        if generator is not None:
-            raise DeviceMistake(f"{name} draws on a card from a host's generator")
+        _check_generator(name, generator, min(on_cards))
 
 
 class _Move(torch.autograd.Function):
@@ -114,6 +127,7 @@ class Machine:
 
     def install(self, patch):
         self._install_tensors(patch)
+        patch.setattr("dgl_fair.nn.network.Generator", _generator)
         for name in FACTORIES:
             patch.setattr(torch, name, self._factory(getattr(torch, name)))
         for name, value in self._cuda().items():
@@ -175,8 +189,7 @@ class Machine:
                 result = make(*arguments, **named)  # which is placed like that tensor
                 return result if device is None else result.to(device)
             where = self.resolve(device or "cpu")
-            if where != HOST and named.get("generator") is not None:
-                raise DeviceMistake(f"{make.__name__} draws on a card from a host's generator")
+            _check_generator(make.__name__, named.get("generator"), where)
             result = make(*arguments, **named)
             return put(result if where == HOST else result.clone(), where)
 
