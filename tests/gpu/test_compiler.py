@@ -2,13 +2,12 @@
 
 import json
 import os
-import re
 import sys
 from pathlib import Path
 
 import pytest
 
-import dgl_fair.kernels
+from tests.gpu.helpers import launched_kernels
 from tests.helpers import process
 
 pytestmark = pytest.mark.gpu
@@ -27,11 +26,7 @@ EVERY = "+" * bool(os.environ.get("DGL_FAIR_COMPILE_ALL"))
     ids=" ".join,
 )
 def test_every_launch_compiles_and_hardly_spills(targets):
-    launched = {
-        f"{path.stem}.{name}"
-        for path in Path(dgl_fair.kernels.__file__).with_name("gpu").glob("*.py")
-        for name in re.findall(r"^ +(_\w+)\[", path.read_text(), re.MULTILINE)
-    }
+    launched = launched_kernels()
     assert len(launched) > 10
     env = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
     script = Path(__file__).with_name("compile_for.py")

@@ -9,8 +9,10 @@ import torch
 import dgl_fair
 from dgl_fair.devices import choose_device
 from dgl_fair.kernels import cards
+from dgl_fair.kernels.trial import try_kernels
 from dgl_fair.nn import SAGEConv
 from dgl_fair.sampling.block import Block
+from tests.gpu.helpers import launched_kernels
 from tests.gpu.pretend import pretend_cards
 from tests.helpers import brief, cli
 
@@ -61,6 +63,15 @@ def test_auto_says_why_it_takes_the_cpu(next_process, monkeypatch, caplog, fault
     (line,) = explanations(caplog)
     assert "Using the CPU" in line
     assert reason in line
+
+
+def test_a_sound_card_passes_the_trial():
+    with pretend_cards(2) as machine:
+        verdict = try_kernels(torch.device("cuda", 1))
+    assert verdict.fault is None
+    assert {name for name, card in machine.launches if card == 1} == {
+        name.partition(".")[2] for name in launched_kernels()
+    }
 
 
 def test_an_answer_is_remembered_until_what_it_rests_on_changes(next_process, monkeypatch):
