@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from ..choices import BACKBONES
 from ..distributed.ranks import ProcessGroup
 from ..errors import InputError
 from ..kernels.backend import has_loops
@@ -28,8 +27,8 @@ def check_replayable(problem: Problem, options: Options) -> None:
         and options.penalty == "wasserstein",
         "at most three groups": options.has_penalty and problem.known.num_groups > 3,
         "a larger batch_size": steered and options.batch_size < 2 * (problem.known.num_groups + 1),
-        "no adversary, no dropout, and a backbone other than infomax and gaussian": (
-            options.adversary or options.dropout or BACKBONES[options.backbone].draws_random_numbers
+        "no adversary, no dropout, and a backbone other than infomax, gaussian and your own": (
+            options.adversary or options.dropout or options.backbone_traits.draws_random_numbers
         ),
     }
     if needs := [name for name, found in obstacles.items() if found]:
