@@ -10,7 +10,7 @@ from dgl_fair.devices import choose_device, fits
 from dgl_fair.distributed.ranks import ProcessGroup
 from dgl_fair.model.inference import infer_where_it_fits
 from dgl_fair.nn import GCNConv, GINConv, SAGEConv
-from dgl_fair.objectives import sinkhorn_divergence
+from dgl_fair.objectives import FairLoss, sinkhorn_divergence
 from dgl_fair.sampling.block import Block
 from tests.gpu.pretend import pretend_cards
 from tests.helpers import brief, relative_error
@@ -34,6 +34,19 @@ def test_public_layers_run_on_a_card_that_is_not_the_current_one(kind):
         assert relative_error(gradient("cuda:1"), gradient("cpu", torch.float64)) < 1e-3
         assert {card for _, card in machine.launches} == {1}
         assert machine.current == 0
+
+
+def test_so_does_the_loss_for_a_loop_of_ones_own():
+    groups, states = torch.arange(60) % 2, torch.randn(60, 3)
+
+    def gradient(*target):
+        given = states.to(*target).detach().requires_grad_()
+        loss = FairLoss(groups, torch.arange(60) // 30)(given[:, :2], given, groups)
+        return torch.autograd.grad(loss, given)[0].cpu()
+
+    with pretend_cards(2) as machine:
+        assert relative_error(gradient("cuda:1"), gradient("cpu")) < 0.02
+        assert {("_solve", 1), ("_forces", 1)} <= set(machine.launches)
 
 
 @pytest.mark.parametrize(
