@@ -19,6 +19,9 @@ from .penalty import PENALTIES, GroupPenalty
 
 _MOST_POINTS = 512  # of a batch that the penalty compares: its cost grows with their square
 _MOST_CODES = 100
+#: The estimator averages its weights and lands them on the budget, but a user keeps the last ones.
+#: So the gap must swing less: the term pushes harder, and its integral follows more slowly.
+_FIRMNESS, _INTEGRAL_PACE = 3.0, 0.5
 
 
 class FairLoss(nn.Module):
@@ -155,7 +158,12 @@ class FairLoss(nn.Module):
             )
         belonging = groups[:, None, None] == torch.arange(self.num_groups, device=groups.device)
         seeds = Seeds(labels, groups, logits.new_ones(len(groups), 1), belonging.float())
-        return (multiplier if self.training else deepcopy(multiplier)).push(logits, seeds)
+        multiplier = multiplier if self.training else deepcopy(multiplier)
+        before, term = multiplier.integral.clone(), multiplier.push(logits, seeds)
+        multiplier.integral.lerp_(before, 1 - _INTEGRAL_PACE)
+        # The term's gradient grows as the logits' spread shrinks, and a new network's is tiny.
+        spread = logits.detach().diff().std(0, correction=0).mean()
+        return _FIRMNESS * spread.clamp(max=1) * term
 
 
 def _codes(given: Any, name: str, count: int, limit: int) -> Tensor:
