@@ -9,7 +9,7 @@ PACKAGE := $(if $(VENV),$(VENV)/.package-installed)
 TOOLS := $(if $(VENV),$(VENV)/.tools-installed)
 INSTALL := $(RUN) -m pip install --quiet --constraint requirements.lock --editable
 
-.PHONY: demo test test-gpu lint bench
+.PHONY: demo test test-gpu test-triton lint bench
 
 demo: $(PACKAGE)
 	$(RUN) -m dgl_fair demo
@@ -21,6 +21,11 @@ test: $(TOOLS)
 
 test-gpu: $(TOOLS)
 	$(RUN) -m pytest -m gpu
+
+# The locked Triton goes with the locked torch. An install without the lock brings a newer one.
+test-triton: $(TOOLS)
+	$(RUN) -m pip install --quiet --upgrade --no-deps --target runs/triton triton
+	PYTHONPATH=runs/triton:. $(RUN) -m pytest tests/gpu/test_compiler.py
 
 lint: $(TOOLS)
 	$(RUN) -m ruff check
