@@ -32,7 +32,7 @@ _SECTIONS = {
     ),
     "Training": "epochs batch_size learning_rate weight_decay fanout first_hop sampler seed",
     "Hardware": "device precision cuda_graph ip_config partitions",
-    "Output": "out overwrite resume references",
+    "Output": "out top parts overwrite resume references",
 }
 _GENERAL = "Other options"
 
