@@ -36,13 +36,9 @@ class NewcomerInputs:
             curves=[_with_arrays(curve) for curve in encoding.curves],
             effects=[_with_arrays(effect) for _, effect in of_numbers],
         )
+        #: Each effect of a column of categories, with each category's bin.
         self._of_categories = [
-            (
-                place,
-                effect["column"],
-                dict(zip(effect["categories"], effect["values"], strict=False)),
-                effect["values"][-1],
-            )
+            (place, effect, {key: own for own, key in enumerate(effect["categories"])})
             for place, effect in effects
             if "column" in effect
         ]
@@ -54,8 +50,9 @@ class NewcomerInputs:
         if self.own_width:
             plain = self._array(cells) if encoding.columns is None else self._plain(cells)
             out[:, self._places] = self._of_plain.values(_unlinked(plain))
-        for place, name, values, other in self._of_categories:
-            out[:, place] = [values.get(key, other) for key in self._keys(cells, name)]
+        for place, effect, bins in self._of_categories:
+            keys = self._keys(cells, effect["column"])
+            out[:, place] = [effect["values"][bins.get(key, len(bins))] for key in keys]
         if encoding.groups:
             out[:, len(encoding.mean) :] = encoding.indicators(new_groups(cells, self.schema))
         return out

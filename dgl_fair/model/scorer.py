@@ -75,7 +75,7 @@ class Scorer:
         (embedding,) = model.network.embed(
             model.network.states(self._blocks(joined), table, len(ids))
         )
-        if not all(isinstance(key, int) for key in ids):
+        if not all(isinstance(key, int) and abs(key) < 2**63 for key in ids):
             ids = [str(key) for key in ids]
         return predictions(model, ids, model.decision.logits(embedding))
 

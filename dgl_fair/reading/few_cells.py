@@ -29,7 +29,8 @@ def is_empty(cell: Any, *, literal: bool = False) -> bool:
     """Whether a cell is missing. If `literal`, words such as `NA` are values."""
     if isinstance(cell, str):
         return not cell.strip() if literal else cell.strip().lower() in _MISSING
-    return cell is None or (isinstance(cell, Real) and cell != cell)
+    is_nan = isinstance(cell, Real) and cell != cell
+    return cell is None or is_nan or type(cell).__name__ in ("NAType", "NaTType")  # pandas' own
 
 
 def read_text(cells: Sequence[Any], name: str, *, literal: bool) -> list[str | None]:

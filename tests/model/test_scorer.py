@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -92,6 +93,7 @@ def test_every_kind_of_input_and_every_form_of_a_request_scores_as_the_joined_gr
         ("member", 0, False),
         ("city", " OSLO ", "Oslo"),
         ("city", "Lima", "Lima"),
+        ("street", pd.NA, None),
         ("joined", "2021-03-04T01:00:00+01:00", date(2021, 3, 4)),
         ("joined", "4 March 2021", date(2021, 3, 4)),
         ("street", 7.0, 7),
