@@ -15,6 +15,7 @@ from ..nn.backbones import build_network
 from ..nn.network import Network, Output
 from ..objectives.multiplier import Multiplier
 from ..objectives.nifty import Views
+from ..objectives.penalty import group_pairs
 from ..objectives.term import Batch
 from ..options import Options
 from ..sampling.loader import upload
@@ -23,7 +24,7 @@ from .loss import loss_terms, task_weight, weight_decay
 from .optimizer import SHORT_MEMORY, USUAL_MEMORY, Adam, flat_size, flattened
 from .own_only import input_masks
 from .problem import Problem
-from .replay import Replay, check_replayable
+from .replay import Replay, wants_replay
 
 
 class Stepper:
@@ -64,8 +65,7 @@ class Stepper:
         self.draw, self.replay = Draws(problem, options, self.views), None
         #: Wraps each named part of a step. The benchmark puts its clock here.
         self.stage: Callable[[str], AbstractContextManager[Any]] = nullcontext
-        if options.cuda_graph:
-            check_replayable(problem, options)
+        if wants_replay(problem, options, processes):
             self.replay = Replay(device)
 
     def __call__(self, step: int) -> Tensor:
@@ -76,7 +76,8 @@ class Stepper:
             self.generator.manual_seed(int(draw.key))
         if self.replay is None:
             return self.learn(turn, bounds, draw)
-        return self.replay(partial(self.learn, turn, bounds), draw)
+        compared = tuple(group_pairs(bounds, turn)) if self.options.has_penalty else ()
+        return self.replay(partial(self.learn, turn, bounds), draw, kind=compared)
 
     def learn(self, turn: int, bounds: list[int], inputs: Sequence[Tensor]) -> Tensor:
         with self.stage("sample"):

@@ -1,7 +1,8 @@
 """What the Triton kernels share.
 
-Loops are `while` loops, since Triton's interpreter cannot take `range` of a run-time value. Every
-row number becomes int64 before it is multiplied, so that tables may pass 2³¹ elements.
+Loops are `while` loops, since Triton's interpreter cannot take `range` of a run-time value. Nor can
+it take a global constant on the left of a tile. Every row number becomes int64 before it is
+multiplied, so that tables may pass 2³¹ elements.
 """
 
 from typing import TYPE_CHECKING, Any

@@ -17,6 +17,8 @@ from .runtime import Value, dense, load_tile, product, span, store_tile
 _TILE = 64
 #: A product takes `DEPTH` terms at a time: more would not fit the registers of every card.
 _TILES = {"TILE": _TILE, "DEPTH": 16, "num_warps": 8}
+#: The few bytes that a CUDA graph goes on reading, even after `_on_device` has forgotten them.
+_CAPTURED: set[Tensor] = set()
 
 
 def sinkhorn(
@@ -33,6 +35,8 @@ def sinkhorn(
         for a, b in pairs
     )
     problems, weights = _on_device(spans, tuple(pairs.values()), points.device)
+    if points.is_cuda and torch.cuda.is_current_stream_capturing():
+        _CAPTURED.update((problems, weights))
     count, width, most = len(spans), points.shape[1], max(max(span[1::2]) for span in spans)
     means, costs = points.new_empty(count, 2, width), points.new_empty(count, most, most)
     shared = dense(points), problems, means

@@ -92,7 +92,7 @@ def _advance(
             largest, tl.abs(tl.load(integrals + s * conditions + k, s < sets, 0.0))
         )
         block += 1
-    gain = tl.minimum(_BASE_GAIN + _GAIN_GROWTH * tl.max(largest), _MOST_GAIN)
+    gain = tl.minimum(tl.max(largest) * _GAIN_GROWTH + _BASE_GAIN, _MOST_GAIN)
     pressure, start = tl.zeros((GROUPS,), tl.float32), k * sets * num_groups
     while block > 0:
         block -= 1
@@ -105,11 +105,11 @@ def _advance(
         allowed = tl.where(relative_reach < 0, reach, tl.minimum(reference * relative_reach, reach))
         error = tl.load(unit_errors + place, s < sets, 0.0)
         spread = tl.sqrt(tl.maximum(reference * (1 - reference), 0.0))
-        margin = tl.maximum(allowed - _STANDARD_ERRORS * spread * error, 0.0)
+        margin = tl.maximum(allowed - spread * error * _STANDARD_ERRORS, 0.0)
         integral = tl.load(integrals + place, s < sets, 0.0)
-        slack = _SLACK * error * error * tl.abs(integral)
+        slack = error * error * tl.abs(integral) * _SLACK
         integral = _beyond(integral + gain * deviation, gain * (margin + slack))
-        recent = _MEMORY * tl.load(recents + place, s < sets, 0.0) + (1 - _MEMORY) * deviation
+        recent = tl.load(recents + place, s < sets, 0.0) * _MEMORY + deviation * (1 - _MEMORY)
         pressure += tl.sum(contrast * (integral + _beyond(recent, margin))[:, None], 0)
         tl.debug_barrier()  # every thread has read the old multipliers
         tl.store(integrals + place, integral, s < sets)
@@ -211,7 +211,7 @@ def _push(
         row = span(block, ROWS) * members + member
         apart = _centered(logits, row, height, c, classes) - means[None, :]
         squares += tl.where(row < height, tl.sum(apart * apart, 1), 0.0)
-    temperature = _SMOOTHING * tl.sqrt(2 * tl.sum(squares) / count + 1e-12)
+    temperature = tl.sqrt(2 * tl.sum(squares) / count + 1e-12) * _SMOOTHING
     value, along = tl.zeros((ROWS,), tl.float32), tl.zeros((ROWS,), tl.float32)
     while block * ROWS < count:
         row = span(block, ROWS) * members + member
@@ -227,7 +227,7 @@ def _push(
         along += tl.sum(direct * centered, 1)
         block += 1
     tl.store(values + member, tl.sum(value))
-    by_apart = -2 * _SMOOTHING * _SMOOTHING * tl.sum(along) / (temperature * temperature * count)
+    by_apart = -2 * tl.sum(along) * _SMOOTHING * _SMOOTHING / (temperature * temperature * count)
     tl.debug_barrier()  # another thread may have stored a row's direct gradient
     while block > 0:
         block -= 1

@@ -1,7 +1,7 @@
 """Cards that are not there: host memory that is marked as theirs, under CUDA's rules.
 
 An op may not mix devices, NumPy may not read a card, and a kernel takes only the current card's
-memory. Kernels run in Triton's interpreter. Streams and timing are not imitated.
+memory. Kernels run in Triton's interpreter. Streams, CUDA graphs and timing are not imitated.
 """
 
 import os
@@ -132,6 +132,7 @@ class Machine:
             patch.setattr(torch, name, self._factory(getattr(torch, name)))
         for name, value in self._cuda().items():
             patch.setattr(torch.cuda, name, value)
+        patch.setattr("dgl_fair.training.stepper.wants_replay", lambda *_: False)
         executor = interpreter.GridExecutor
         patch.setattr(executor, "__call__", self._launcher(executor.__call__))
 
@@ -210,6 +211,7 @@ class Machine:
             "current_stream": MagicMock(),
             "Stream": MagicMock(),
             "stream": lambda _: nullcontext(),
+            "is_current_stream_capturing": lambda: False,
         }
 
     def _launcher(self, launch):

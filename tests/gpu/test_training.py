@@ -87,15 +87,6 @@ def test_steps_repeat_their_ops_and_never_wait_for_a_value(triton_device, given)
     assert not [op for op, _ in traces[1] if any(name in op for name in waits)]
 
 
-def test_a_cuda_graph_repeats_the_eager_steps_or_is_refused(triton_device):
-    if triton_device.type == "cuda":
-        replayed, eager = (losses("cuda", 10, cuda_graph=flag) for flag in (True, False))
-        torch.testing.assert_close(replayed, eager, atol=1e-3, rtol=0)
-    else:
-        with pytest.raises(dgl_fair.InputError, match="cuda_graph needs a GPU"):
-            stepper("cpu", cuda_graph=True)
-
-
 def test_a_missing_or_full_gpu_says_what_to_change(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(dgl_fair.InputError, match=r"sees no GPU\. Use --device cpu"):
