@@ -118,8 +118,8 @@ def steer_difference(
         deviation=torch.randn(2 * classes, sets, groups),
         reference=torch.rand(2 * classes, sets, groups) / groups,
         unit_errors=torch.rand(sets, 2 * classes) / 10,
-        integral=torch.randn(sets, 2 * classes) / 2,
-        recent=torch.randn(sets, 2 * classes) / 5,
+        integral=torch.randn(members, sets, 2 * classes) / 2,
+        recent=torch.randn(members, sets, 2 * classes) / 5,
         reach=0.1,
         relative_reach=ratio,
     )

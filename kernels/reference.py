@@ -81,36 +81,39 @@ def steer(logits: Tensor, seeds: Seeds, steering: Steering) -> Tensor:
         groups = torch.arange(seeds.belonging.shape[2], device=logits.device)
         in_group, counted = (groups[:, None] == seeds.groups).to(logits), counted.to(logits)
         chosen = (logits * seeds.judging[:, :, None]).sum(1).argmax(1, keepdim=True)
-        counts, hits = in_group @ counted, in_group @ (counted * (chosen == steering.classes))
+        own = (logits.argmax(2).T[:, :, None] == steering.classes).to(logits)
+        outcomes = (chosen == steering.classes) + own - own.mean(0)
+        counts, hits = in_group @ counted, in_group @ (counted * outcomes)
         rates, present = hits / counts.clamp(min=1), counts > 0
         rates = rates.where(present, _mean(rates, present))  # an absent group is like the rest
         pressure = _advance(steering, rates)
         pressure = present * (pressure - _mean(pressure, present))
         sizes = (seeds.belonging.sum(1).T @ counted).clamp(min=1e-6)
-        forces = seeds.belonging @ (pressure / sizes) * counted[:, None]
+        forces = torch.einsum("img,mgk,ik->imk", seeds.belonging, pressure / sizes, counted)
     return (forces * smoothed(logits)[0].index_select(2, steering.classes)).sum()
 
 
 def _advance(steering: Steering, rates: Tensor) -> Tensor:
-    """Move the multipliers, and return their pressure on the `(groups, conditions)` rates."""
+    """Move the multipliers, and return their pressure on `(members, groups, conditions)` rates."""
     integral, recent, errors = steering.integral, steering.recent, steering.unit_errors
     deviation, reference = (
-        torch.einsum("ksg,gk->sk", matrices, rates)
+        torch.einsum("ksg,mgk->msk", matrices, rates)
         for matrices in (steering.deviation, steering.reference)
     )
     spread = (reference * (1 - reference)).clamp(min=0).sqrt()
     room = allowed(reference, steering.reach, steering.relative_reach)
     margin = (room - rule.STANDARD_ERRORS * spread * errors).clamp(min=0)
-    gain = (rule.BASE_GAIN + rule.GAIN_GROWTH * integral.abs().amax(0)).clamp(max=rule.MOST_GAIN)
+    largest = integral.abs().amax(1, keepdim=True)
+    gain = (rule.BASE_GAIN + rule.GAIN_GROWTH * largest).clamp(max=rule.MOST_GAIN)
     slack = rule.SLACK * errors.square() * integral.abs()
     integral.copy_(beyond(integral + gain * deviation, gain * (margin + slack)))
     recent.lerp_(deviation, 1 - rule.MEMORY)
-    return torch.einsum("ksg,sk->gk", steering.deviation, integral + beyond(recent, margin))
+    return torch.einsum("ksg,msk->mgk", steering.deviation, integral + beyond(recent, margin))
 
 
 def _mean(values: Tensor, present: Tensor) -> Tensor:
     """The mean over the groups that are present."""
-    return (values * present).sum(0) / present.sum(0).clamp(min=1)
+    return (values * present).sum(1, keepdim=True) / present.sum(0).clamp(min=1)
 
 
 def allowed(reference: Tensor, reach: float, relative_reach: float) -> Tensor:

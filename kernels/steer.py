@@ -14,8 +14,12 @@ from .steering import Seeds, Steering
 def steer(logits: Tensor, seeds: Seeds, steering: Steering) -> Tensor:
     """The sum of each group's pressure times its soft rate, for `(seeds, members, classes)` logits.
 
-    First the multipliers follow each set's deviation d in the batch's hard decisions, by a
-    proportional-integral rule. They relax while d is within the margin m:
+    Each member has multipliers of its own: under shared ones, one member would give up its task
+    to cancel the others' gaps. Its rates are those of the batch's held-out hard decisions, plus
+    how far its own decisions' rates lie from the members' mean.
+
+    First the multipliers follow each set's deviation d in those rates, by a proportional-integral
+    rule. They relax while d is within the margin m:
 
         m        = max(what the budget allows - some standard errors, 0)
         gain     = min(base gain + growth · largest |integral|, most gain)

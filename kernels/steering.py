@@ -38,7 +38,7 @@ class Steering(NamedTuple):
     reference: Tensor  #: likewise, to the rate that each set is compared with
     #: `(sets, conditions)`: each deviation's standard error, if one decision had variance 1.
     unit_errors: Tensor
-    integral: Tensor  #: `(sets, conditions)`, advanced in place like `recent`
+    integral: Tensor  #: `(members, sets, conditions)`, advanced in place like `recent`
     recent: Tensor
     reach: float  #: the largest deviation that the budget allows
     relative_reach: float  #: the same as a fraction of the reference rate, or -1 for no such limit

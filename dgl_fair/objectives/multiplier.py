@@ -21,6 +21,7 @@ class Multiplier(Term):
         counts: `(groups, conditions)`: nodes in the whole training graph.
         offset: The operating point, in the network's class-balanced logits.
         positive_rate: If given, the operating point is each batch's own quantile instead.
+        members: Of the network. Each has multipliers of its own.
     """
 
     # `Steering` describes these.
@@ -33,15 +34,21 @@ class Multiplier(Term):
     steered: Tensor  #: `(sets, conditions)`: the constraints that are in force
 
     def __init__(
-        self, budget: Budget, counts: Tensor, offset: Tensor, positive_rate: float | None
+        self,
+        budget: Budget,
+        counts: Tensor,
+        offset: Tensor,
+        positive_rate: float | None,
+        members: int = 1,
     ) -> None:
         super().__init__()
         self.budget, self.counts, self.positive_rate = budget, counts, positive_rate
         sets, (groups, num_conditions) = len(budget.pooling), counts.shape
         self.register_buffer("offset", offset)
         self.register_buffer("steered", torch.zeros(sets, num_conditions, dtype=torch.bool))
-        for name in ("integral", "recent", "unit_errors"):
-            self.register_buffer(name, torch.zeros(sets, num_conditions))
+        self.register_buffer("unit_errors", torch.zeros(sets, num_conditions))
+        for name in ("integral", "recent"):
+            self.register_buffer(name, torch.zeros(members, sets, num_conditions))
         for name in ("deviation", "reference"):
             self.register_buffer(name, torch.zeros(num_conditions, sets, groups))
 

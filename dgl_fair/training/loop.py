@@ -61,7 +61,7 @@ class Training:
     def finished(self) -> bool:
         if self.total is not None:
             return self.progress.step >= self.total
-        return self.selection.exhausted
+        return self.selection.exhausted(self.epoch_steps)
 
     def advance(self) -> Row | None:
         """Take a step. At the end of an epoch, or of training, return its row of the history."""

@@ -86,7 +86,9 @@ def _penalty_weight(problem: Problem, options: Options) -> float:
 def _multiplier(problem: Problem, options: Options) -> Multiplier:
     known, base_rates = problem.known, torch.from_numpy(problem.known.base_rates).float()
     offset = base_rates.log() + threshold_offset(base_rates, options.threshold)
-    multiplier = Multiplier(problem.budget, problem.group_counts, offset, options.positive_rate)
+    multiplier = Multiplier(
+        problem.budget, problem.group_counts, offset, options.positive_rate, problem.members.count
+    )
     # Until there are decisions to go by, the labels tell which groups differ.
     rates = problem.rates(known.train)
     labels = torch.eye(len(base_rates))[known.labels[known.train]]

@@ -13,6 +13,8 @@ _GAP_COST = 3.0  # in nats, of a gap of 1 that is clearly beyond the aim
 _TOLERANCE = 4e-3
 #: Training ends no sooner than this, or than the second where it is already doing harm.
 _FEWEST_STEPS, _FEWEST_IF_WORSE = 200, 100
+#: Nor before this many epochs, or on a large graph this many steps: no harm is done so soon.
+_FEWEST_EPOCHS, _ENOUGH_STEPS = 2, 1000
 _MOST_STEPS = 20_000
 _FAR_FROM_AIM = 0.005
 
@@ -52,10 +54,10 @@ class Selection:
         self.checked_step, self.worsened = step, settled and score > self.best + 2 * _TOLERANCE
         return score < self.best + _TOLERANCE
 
-    @property
-    def exhausted(self) -> bool:
+    def exhausted(self, epoch_steps: int) -> bool:
         """Whether the latest check, late enough, saw no progress."""
-        late = self.checked_step >= (_FEWEST_IF_WORSE if self.worsened else _FEWEST_STEPS)
+        fewest = _FEWEST_IF_WORSE if self.worsened else _FEWEST_STEPS
+        late = self.checked_step >= max(fewest, min(_FEWEST_EPOCHS * epoch_steps, _ENOUGH_STEPS))
         return (
             late and self.milestone_step < self.checked_step
         ) or self.checked_step >= _MOST_STEPS

@@ -59,9 +59,17 @@ def _decision(logits: Array, judging: Array) -> int:
 
 
 @inner
-def _advance(steering: Any, k: int, rates: Array, pressure: Array) -> None:
-    """Move condition k's multipliers, and add their pressure on each group's rate."""
-    integral, recent, largest = steering.integral[:, k], steering.recent[:, k], 0.0
+def _highest(logits: Array) -> int:
+    best = 0
+    for c in range(1, len(logits)):
+        best = c if logits[c] > logits[best] else best
+    return best
+
+
+@inner
+def _advance(steering: Any, member: int, k: int, rates: Array, pressure: Array) -> None:
+    """Move a member's multipliers for condition k, and add their pressure on each group's rate."""
+    integral, recent, largest = steering.integral[member, :, k], steering.recent[member, :, k], 0.0
     for multiplier in integral:
         largest = max(largest, abs(multiplier))
     gain = min(rule.BASE_GAIN + rule.GAIN_GROWTH * largest, rule.MOST_GAIN)
@@ -81,36 +89,52 @@ def _advance(steering: Any, k: int, rates: Array, pressure: Array) -> None:
             pressure[group] += contrast[group] * on_set
 
 
+@inner
+def _tally(logits: Array, seeds: Any, counted: Array, c: int, tallies: Array) -> None:
+    """Fill zeros with each group's seeds, its `belonging`, and the rates of class c.
+
+    Those are the part that the members share, and then each member's.
+    """
+    count, members, num_groups = seeds.belonging.shape
+    counts, sizes, shared = tallies[0], tallies[1], tallies[2]
+    rates = tallies[3:]
+    for i in range(count):
+        own = seeds.groups[i]
+        if own >= 0 and counted[seeds.labels[i]]:
+            counts[own] += 1
+            shared[own] += _decision(logits[i], seeds.judging[i]) == c
+            for member in range(members):
+                hit = _highest(logits[i, member]) == c
+                rates[member, own] += hit
+                shared[own] -= hit / members
+                for group in range(num_groups):
+                    sizes[group] += seeds.belonging[i, member, group]
+    for member in range(members):
+        for group in range(num_groups):
+            rates[member, group] = (rates[member, group] + shared[group]) / max(counts[group], 1)
+        usual = _mean(rates[member], counts)
+        for group in range(num_groups):  # a group that is absent is like the rest
+            rates[member, group] = rates[member, group] if counts[group] else usual
+
+
 @serial
 def _forces(logits: Array, seeds: Any, steering: Any) -> Array:
     """What each `(seeds, members, classes)` soft choice is multiplied by."""
     count, members, num_groups = seeds.belonging.shape
-    forces, chosen = np.zeros(logits.shape, np.float32), np.empty(count, np.int64)
-    for i in range(count):
-        chosen[i] = _decision(logits[i], seeds.judging[i])
+    forces = np.zeros(logits.shape, np.float32)
     for k, c in enumerate(steering.classes):
-        tallies = np.zeros((4, num_groups))
-        counts, rates, sizes, pressure = tallies[0], tallies[1], tallies[2], tallies[3]
-        for i in range(count):
-            if seeds.groups[i] >= 0 and steering.counted[seeds.labels[i], k]:
-                counts[seeds.groups[i]] += 1
-                rates[seeds.groups[i]] += chosen[i] == c
-                for member in range(members):
-                    for group in range(num_groups):
-                        sizes[group] += seeds.belonging[i, member, group]
-        for group in range(num_groups):
-            rates[group] /= max(counts[group], 1)
-        usual = _mean(rates, counts)
-        for group in range(num_groups):  # a group that is absent is like the rest
-            rates[group] = rates[group] if counts[group] else usual
-        _advance(steering, k, rates, pressure)
-        usual = _mean(pressure, counts)
-        for group in range(num_groups):
-            present = counts[group] > 0
-            pressure[group] = present * (pressure[group] - usual) / max(sizes[group], 1e-6)
-        for i in range(count):
-            if seeds.groups[i] >= 0 and steering.counted[seeds.labels[i], k]:
-                for member in range(members):
+        counted, tallies = steering.counted[:, k], np.zeros((3 + members, num_groups))
+        _tally(logits, seeds, counted, c, tallies)
+        counts, sizes, rates = tallies[0], tallies[1], tallies[3:]
+        for member in range(members):
+            pressure = np.zeros(num_groups)
+            _advance(steering, member, k, rates[member], pressure)
+            usual = _mean(pressure, counts)
+            for group in range(num_groups):
+                present = counts[group] > 0
+                pressure[group] = present * (pressure[group] - usual) / max(sizes[group], 1e-6)
+            for i in range(count):
+                if seeds.groups[i] >= 0 and counted[seeds.labels[i]]:
                     forces[i, member, c] += _dot(seeds.belonging[i, member], pressure)
     return forces
 

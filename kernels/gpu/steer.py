@@ -1,4 +1,4 @@
-"""Inner loops of `kernels.steer`: one program for each condition, then one for each member."""
+"""Inner loops of `kernels.steer`: a program for each condition and member, then for each member."""
 
 import triton
 import triton.language as tl
@@ -21,8 +21,9 @@ def steer(logits: Tensor, seeds: Seeds, steering: Steering) -> tuple[Tensor, Ten
     (count, members, classes), (conditions, sets, groups) = shifted.shape, steering.deviation.shape
     chosen = (shifted * seeds.judging[:, :, None]).sum(1).argmax(1)
     forces, width = shifted.new_zeros(shifted.shape), tile(groups, 1 << 20)
-    _forces[(conditions,)](
+    _forces[conditions, members](
         chosen,
+        shifted.argmax(2),
         *map(dense, (seeds.labels, seeds.groups, seeds.belonging)),
         steering.classes,
         steering.counted,
@@ -35,7 +36,6 @@ def steer(logits: Tensor, seeds: Seeds, steering: Steering) -> tuple[Tensor, Ten
         float(steering.reach),
         float(steering.relative_reach),
         count,
-        members,
         classes,
         sets,
         groups,
@@ -120,6 +120,7 @@ def _advance(
 @triton.jit
 def _forces(
     chosen: Value,
+    own_choices: Value,
     labels: Value,
     groups: Value,
     belonging: Value,
@@ -134,7 +135,6 @@ def _forces(
     reach: Value,
     relative_reach: Value,
     count: Value,
-    members: Value,
     classes: Value,
     sets: Value,
     num_groups: Value,
@@ -143,6 +143,7 @@ def _forces(
 ) -> None:
     """Rows are pairs of a seed and a member. Each seed counts once a member, which no rate sees."""
     c, g = tl.load(condition_classes + tl.program_id(0)), tl.arange(0, GROUPS)
+    member, members = tl.program_id(1), tl.num_programs(1)
     counts, hits = tl.zeros((GROUPS,), tl.float32), tl.zeros((GROUPS,), tl.float32)
     sizes, block = tl.zeros((GROUPS,), tl.float32), 0
     while block * ROWS < count * members:
@@ -150,9 +151,11 @@ def _forces(
         group = _counted_groups(labels, groups, counted, row // members, count, classes)
         inside = tl.where(group[:, None] == g[None, :], 1.0, 0.0)
         hit = tl.load(chosen + row // members, row < count * members, -1) == c
+        own_hit = tl.load(own_choices + row, row < count * members, -1) == c
+        outcome = hit + own_hit * tl.where(row % members == member, members - 1.0, -1.0)
         weights = load_tile(belonging, row, count * members, g, num_groups)
         counts += tl.sum(inside, 0)
-        hits += tl.sum(tl.where(hit[:, None], inside, 0.0), 0)
+        hits += tl.sum(outcome[:, None] * inside, 0)
         sizes += tl.sum(tl.where((group >= 0)[:, None], weights, 0.0), 0)
         block += 1
     present, rates = counts > 0, hits / tl.maximum(counts, 1.0)
@@ -162,8 +165,8 @@ def _forces(
         deviations,
         references,
         unit_errors,
-        integrals,
-        recents,
+        integrals + member * sets * tl.num_programs(0),
+        recents + member * sets * tl.num_programs(0),
         reach,
         relative_reach,
         sets,
@@ -172,9 +175,10 @@ def _forces(
         GROUPS,
     )
     pressure = tl.where(present, pressure - _mean(pressure, present), 0.0) / tl.maximum(sizes, 1e-6)
+    block = tl.cdiv(count, ROWS)
     while block > 0:
         block -= 1
-        row = span(block, ROWS)
+        row = span(block, ROWS) * members + member
         group = _counted_groups(labels, groups, counted, row // members, count, classes)
         weights = load_tile(belonging, row, count * members, g, num_groups)
         # No seed counts for two conditions of one class, so no two programs store to one place.

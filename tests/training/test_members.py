@@ -40,7 +40,7 @@ def test_the_penalty_moves_no_member_through_a_seed_that_it_leaves_out(small):
     run = stepper(small, lipschitz="none")
     draw, _ = run.draw(0, 0)
     output = run.network(*run.problem.feed(draw.nodes, draw.key), len(draw.nodes))
-    run.problem.members.keep_out(output.states, draw.learning_units)
+    run.problem.members.keep_out(run.network, output.states, draw.learning_units)
     left_out = torch.from_numpy(run.problem.folds[draw.nodes] == 0)
     (gradient,) = torch.autograd.grad(
         output.embedding[0, left_out].sum(), run.network.layers[1].bias
