@@ -129,8 +129,9 @@ def test_without_intersect_each_column_has_the_budget_and_their_intersection_has
 
 
 def test_landing_closes_the_gap_that_training_had_no_time_for(large):
-    model = fit(large[0], penalty="none", epochs=1, batch_size=16_384, learning_rate=0.03)
+    model = fit(large[0], penalty="none", epochs=1, batch_size=16_384)
     assert gap(model, large[1]) < 0.02
+    assert auroc(model, large[1]) > 0.7
 
 
 def test_the_multipliers_close_the_gap_without_any_landing(large, monkeypatch):
