@@ -1,6 +1,6 @@
 # Each target first installs what it needs into VENV, at the versions of requirements.lock.
 # With an empty VENV, as in `make test VENV=`, it installs nothing and runs PYTHON as it is.
-PYTHON ?= python3
+PYTHON ?= $(or $(shell command -v python$(file <.python-version)),python3)
 VENV ?= .venv
 WORKERS ?= 2
 
@@ -22,7 +22,7 @@ test: $(TOOLS)
 test-gpu: $(TOOLS)
 	$(RUN) -m pytest -m gpu
 
-# The locked Triton goes with the locked torch. An install without the lock brings a newer one.
+# The locked Triton goes with the locked torch. An install without the lock may bring a newer one.
 test-triton: $(TOOLS)
 	$(RUN) -m pip install --quiet --upgrade --no-deps --target runs/triton triton
 	PYTHONPATH=runs/triton:. $(RUN) -m pytest tests/gpu/test_compiler.py
@@ -42,6 +42,8 @@ $(VENV)/.package-installed: requirements.lock setup.cfg
 	@echo "Installing into $(VENV). The first time, this takes a few minutes."
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	$(INSTALL) .
+	$(RUN) -c 'import dgl_fair, dgl' 2>/dev/null || \
+		$(RUN) -c 'from dgl_fair._dgl_setup import *; print(install_command(), "--quiet")' | sh
 	@touch $@
 
 $(VENV)/.tools-installed: $(VENV)/.package-installed

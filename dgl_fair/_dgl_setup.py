@@ -1,7 +1,9 @@
 """Importing DGL: quietly where it is installed, and with one plain error where it is not."""
 
 import os
+import shlex
 import sys
+import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -22,10 +24,20 @@ def import_dgl(purpose: str, instead: str = "") -> Any:
         if error.name != "dgl":
             raise
         raise MissingDGLError(
-            f"{purpose} needs DGL, which is not installed: it has wheels for Python 3.11 and 3.12 "
-            f"only. {instead}".strip()
+            f"{purpose} needs DGL. Install it with `{install_command()}`. {instead}".strip()
         ) from None
     return dgl
+
+
+def install_command() -> str:
+    """The shell command that installs DGL for this Python.
+
+    DGL's last wheel is for Python 3.12. It runs on later ones too, since it reaches its compiled
+    library through ctypes where its Cython module does not load.
+    """
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--only-binary=:all:"]
+    target = ["--python-version=3.12", f"--target={sysconfig.get_path('platlib')}"]
+    return shlex.join([*pip, *target, "dgl==2.1.0"])
 
 
 def prepare_dgl() -> None:
@@ -42,4 +54,6 @@ def prepare_dgl() -> None:
         # DGL 2 loads GraphBolt as it starts, but ships it for a few torch versions only.
         torch = version("torch").partition("+")[0]
         if not any(graphbolt.glob(f"*graphbolt_pytorch_{torch}.*")):
-            sys.modules["dgl.graphbolt"] = ModuleType("dgl.graphbolt")
+            stand_in: Any = ModuleType("dgl.graphbolt")
+            stand_in.FusedCSCSamplingGraph = type("Absent", (), {})  # DGL's servers test for one
+            sys.modules["dgl.graphbolt"] = stand_in

@@ -6,12 +6,11 @@ import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 from .choices import BACKBONES, CRITERIA, CUSTOM, CUSTOM_BACKBONE, METHODS, Backbone, backbone_name
 from .errors import InputError, suggest
 
-Keywords = ParamSpec("Keywords")
 _PENALTIES = ("sinkhorn", "mean", "wasserstein", "none")
 
 
@@ -201,7 +200,7 @@ def describe_options() -> str:
     return "\n".join(["Args:", *entries])
 
 
-def takes_fields_of(
+def takes_fields_of[**Keywords](
     source: Callable[Keywords, Any],
 ) -> Callable[[Callable[..., None]], Callable[Concatenate[Any, Keywords], None]]:
     """Give a method that takes `**options` a dataclass's keywords, for `help` and type checkers."""

@@ -41,7 +41,8 @@ def random_gather(sources: int, count: int, width: int, views: int, concat: bool
     indptr = torch.cat([torch.zeros(1), torch.randint(9, (count,))]).long().cumsum(0)
     edges = int(indptr[-1])
     indices, rows = (torch.randint(sources, (size,)).int() for size in (edges, count))
-    gather = Gather(indptr, indices, rows, concat, *map(torch.rand, (count, count, edges)))
+    own, others, each = map(torch.rand, (count, count, edges))
+    gather = Gather(indptr, indices, rows, concat, own, others, each)
     if views == 1:
         return gather
     scale, shift, noise = (torch.randn(views, width) * (torch.rand(width) < 0.2) for _ in range(3))

@@ -1,5 +1,6 @@
 """Our sampler as a DGL sampler, and any DGL sampler as a source of our blocks."""
 
+import multiprocessing
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -14,6 +15,8 @@ from .block import DEGREE, WEIGHT, Block, relative_weights
 from .neighbors import ALL, compacted, hops, with_repeated_seeds
 
 dgl = import_dgl("A DGL sampler", "The default sampler, fast, does without.")
+# A loader's workers import DGL as they start, which needs what importing this package prepares.
+multiprocessing.set_forkserver_preload(["dgl_fair", "__main__"])
 
 
 class NeighborSampler(dgl.dataloading.BlockSampler):  # type: ignore[name-defined]

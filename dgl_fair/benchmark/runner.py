@@ -52,7 +52,7 @@ class _Theirs:
         if baseline.transport is None or baseline.clouds is None:
             return {"seeds": baseline.size}
         (name, theirs), epsilon = baseline.transport, 2 * baseline.options.epsilon
-        both = {"ours": partial(ours, epsilon=epsilon), "baseline": theirs}
+        both: dict[str, Any] = {"ours": partial(ours, epsilon=epsilon), "baseline": theirs}
         errors = gradient_errors(both, *baseline.clouds, epsilon)
         return {"seeds": baseline.size, "transport": name, "gradient_errors": errors}
 
@@ -67,7 +67,7 @@ def _time(runner: Any, steps: int) -> dict[str, Any]:
     """The mean of some steps, and of each stage in those same steps."""
     runner.step()  # untimed: the other side's threads spin for a while after its turn
     stages = Stages()
-    if runner.stepper.replay is None:
+    if getattr(runner.stepper, "replay", None) is None:
         runner.stepper.stage = stages
     start = now()
     for _ in range(steps):

@@ -111,7 +111,7 @@ class RunFolder:
         if test is not None and tested is not None:
             order = np.where(tested, len(roles) + tested.cumsum(), (~tested).cumsum()) - 1
             predictions = pl.concat([predictions, model.predict(test)])[order]
-            roles = np.pad(roles, (0, tested.sum()), constant_values=TEST)[order]
+            roles = np.pad(roles, (0, int(tested.sum())), constant_values=TEST)[order]
         split = pl.Series("split", ROLES).gather(roles)
         write_table(self.working / _PREDICTIONS, predictions.insert_column(1, split))
         if test is None:

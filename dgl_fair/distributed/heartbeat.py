@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from threading import Event, Thread
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -15,7 +16,8 @@ class Heartbeat:
     """A thread that meets the other ranks' threads again and again, until any of them stops."""
 
     def __init__(self) -> None:
-        self._group, self._stopping = dist.new_group(backend="gloo"), Event()
+        self._group: Any = dist.new_group(backend="gloo")
+        self._stopping = Event()
         self._thread = Thread(target=self._beat, daemon=True)
         self._thread.start()
 

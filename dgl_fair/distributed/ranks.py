@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 import torch.distributed as dist
@@ -14,8 +14,6 @@ from torch import Tensor
 
 from .deadlines import deadline, lost_contact
 from .heartbeat import Heartbeat
-
-T = TypeVar("T")
 
 
 class ProcessGroup(NamedTuple):
@@ -73,7 +71,7 @@ class ProcessGroup(NamedTuple):
             for tensor, part in zip(tensors, parts, strict=True):
                 tensor.copy_(part.view_as(tensor))
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every rank's value."""
         values: list[Any] = [value] * self.size
         if self.size > 1:
@@ -81,7 +79,7 @@ class ProcessGroup(NamedTuple):
                 dist.all_gather_object(values, value)
         return values
 
-    def write_once(self, write: Callable[[Path], None], read: Callable[[Path], T]) -> T:
+    def write_once[T](self, write: Callable[[Path], None], read: Callable[[Path], T]) -> T:
         """Let each machine's first rank write files, which all its ranks then map."""
         local = int(os.environ.get("LOCAL_RANK", 0))
         with TemporaryDirectory() as own:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 import torch
@@ -23,10 +23,9 @@ from ..files import PathLike, write_json
 from ..graph.graph import Graph
 
 Row = dict[str, Any]
-T = TypeVar("T")
 
 
-def remembered(folder: PathLike, key: Any, run: Callable[[], T]) -> T:
+def remembered[T](folder: PathLike, key: Any, run: Callable[[], T]) -> T:
     """What `run` gives, kept under `key`: all that the result depends on besides the code."""
     name = hashlib.sha256(json.dumps([key, code_digest()], sort_keys=True).encode()).hexdigest()[
         :20
@@ -48,7 +47,7 @@ def code_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
-def in_parallel(runs: Sequence[Callable[[], T]], jobs: int | None) -> Iterator[T]:
+def in_parallel[T](runs: Sequence[Callable[[], T]], jobs: int | None) -> Iterator[T]:
     """Results in order. Small models go faster side by side than on several threads each."""
     jobs = min(jobs or torch.get_num_threads(), len(runs))
     if jobs <= 1:
@@ -82,5 +81,5 @@ def averaged(runs: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     )
 
 
-def tracked(work: Sequence[T], title: str, shown: bool) -> Iterable[T]:
+def tracked[T](work: Sequence[T], title: str, shown: bool) -> Iterable[T]:
     return track(work, title, console=Console(stderr=True), refresh_per_second=1) if shown else work

@@ -79,7 +79,7 @@ class Problem:
         members, propensity = Members(known.num_members, shape.hidden, device), None
         if isinstance(graph, RemoteGraph):
             feed, whole = _remote_feed(graph, encoding, options, device), None
-            linked = partial(getattr, graph, "clusters")
+            linked: Callable[[], NDArray[np.int32]] = partial(getattr, graph, "clusters")
         else:
             edges = structure(graph)
             whole = edges, table

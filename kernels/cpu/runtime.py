@@ -52,7 +52,7 @@ def inner_for(signature: Any) -> Callable[[Any], Any]:
 
 
 @inner
-def rows_of(part: int, parts: int, count: int) -> tuple[int, int]:
+def rows_of(part: int, parts: int, count: int) -> tuple[Any, Any]:
     """Where one thread's equal, unbroken run of `count` rows starts and stops."""
     return np.int64(part) * count // parts, (np.int64(part) + 1) * count // parts
 

@@ -12,7 +12,7 @@ def test_two_classes_are_platt_scaling():
     x = random.normal(size=20_000)
     labels = (random.logistic(size=len(x)) < 3 * x - 1).astype(int)
     slope, intercepts = calibrate(np.stack([0 * x, x]), labels, np.bincount(labels) / len(x))
-    wanted = LogisticRegression(C=1e6).fit(x[:, None], labels)
+    wanted = LogisticRegression(alpha=1e-6).fit(x[:, None], labels)
     assert slope == pytest.approx(wanted.coef_.item(), rel=0.01)
     assert np.diff(intercepts) == pytest.approx(wanted.intercept_, rel=0.01)
 
