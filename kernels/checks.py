@@ -121,6 +121,7 @@ def steer_difference(
         unit_errors=torch.rand(sets, 2 * classes) / 10,
         integral=torch.randn(members, sets, 2 * classes) / 2,
         recent=torch.randn(members, sets, 2 * classes) / 5,
+        agility=torch.tensor([0.7]),
         reach=0.1,
         relative_reach=ratio,
     )

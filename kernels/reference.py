@@ -105,6 +105,7 @@ def _advance(steering: Steering, rates: Tensor) -> Tensor:
     margin = (room - rule.STANDARD_ERRORS * spread * errors).clamp(min=0)
     largest = integral.abs().amax(1, keepdim=True)
     gain = (rule.BASE_GAIN + rule.GAIN_GROWTH * largest).clamp(max=rule.MOST_GAIN)
+    gain = gain * steering.agility
     slack = rule.SLACK * errors.square() * integral.abs()
     integral.copy_(beyond(integral + gain * deviation, gain * (margin + slack)))
     recent.lerp_(deviation, 1 - rule.MEMORY)

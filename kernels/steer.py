@@ -22,7 +22,7 @@ def steer(logits: Tensor, seeds: Seeds, steering: Steering) -> Tensor:
     rule. They relax while d is within the margin m:
 
         m        = max(what the budget allows - some standard errors, 0)
-        gain     = min(base gain + growth · largest |integral|, most gain)
+        gain     = agility · min(base gain + growth · largest |integral|, most gain)
         integral = beyond(integral + gain · d, gain · (m + slack · |integral| ÷ nodes))
         recent   = memory · recent + (1 - memory) · d
         pressure = integral + beyond(recent, m)

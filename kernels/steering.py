@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-#: The soft decisions' temperature, as a fraction of the logits' spread. It is low, so that only
-#: scores near the threshold are moved, and the others keep their order.
-SMOOTHING = 0.06
+#: The soft decisions' temperature, as a fraction of the logits' spread. Much more would move
+#: scores far from the threshold, and much less would leave the gradient to a few nodes.
+SMOOTHING = 0.2
 #: Training keeps this many standard errors inside the budget, for chance to use on new people.
 STANDARD_ERRORS = 2.5
 BASE_GAIN = 0.05  # small, so that one batch's noise hardly moves the integral
@@ -40,5 +40,6 @@ class Steering(NamedTuple):
     unit_errors: Tensor
     integral: Tensor  #: `(members, sets, conditions)`, advanced in place like `recent`
     recent: Tensor
+    agility: Tensor  #: `(1,)`: multiplies this step's gain
     reach: float  #: the largest deviation that the budget allows
     relative_reach: float  #: the same as a fraction of the reference rate, or -1 for no such limit

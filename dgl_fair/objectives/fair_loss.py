@@ -159,7 +159,8 @@ class FairLoss(nn.Module):
         belonging = groups[:, None, None] == torch.arange(self.num_groups, device=groups.device)
         seeds = Seeds(labels, groups, logits.new_ones(len(groups), 1), belonging.float())
         multiplier = multiplier if self.training else deepcopy(multiplier)
-        before, term = multiplier.integral.clone(), multiplier.push(logits, seeds)
+        before = multiplier.integral.clone()
+        term = multiplier.push(logits, seeds, agility=logits.new_ones(1))
         multiplier.integral.lerp_(before, 1 - _INTEGRAL_PACE)
         # The term's gradient grows as the logits' spread shrinks, and a new network's is tiny.
         spread = logits.detach().diff().std(0, correction=0).mean()

@@ -66,9 +66,9 @@ class Multiplier(Term):
 
     def forward(self, network: Network, batch: Batch, output: Output) -> Tensor:
         seeds = Seeds(batch.labels, batch.groups, batch.judging, batch.belonging)
-        return self.push(unperturbed(output.logits), seeds)
+        return self.push(unperturbed(output.logits), seeds, batch.agility)
 
-    def push(self, logits: Tensor, seeds: Seeds) -> Tensor:
+    def push(self, logits: Tensor, seeds: Seeds, agility: Tensor) -> Tensor:
         """Advance the multipliers, and give the term for `(seeds, members, classes)` logits."""
         if self.positive_rate is not None:
             logits = logits + quantile_offset(logits + self.offset, self.positive_rate)
@@ -80,6 +80,7 @@ class Multiplier(Term):
             self.unit_errors,
             self.integral,
             self.recent,
+            agility,
             *self.budget.reaches,
         )
         return steer(logits, seeds, steering)

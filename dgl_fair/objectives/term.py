@@ -23,6 +23,7 @@ class Batch(NamedTuple):
     judging: Tensor  #: the same for the members that leave it out, or for all if none does
     #: `(seeds, members, groups)`: each seed's weight in each group's smoothed rate.
     belonging: Tensor
+    agility: Tensor  #: `(1,)`: how fast the budget's multipliers move, where 1 is their full speed
 
 
 class Term(nn.Module):

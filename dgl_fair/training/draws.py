@@ -17,6 +17,8 @@ from .problem import Problem
 _AVERAGED, _LONGEST_AVERAGE = 0.125, 100
 _FIRST_RATE, _LAST_RATE = 4.0, 0.4  # times `learning_rate`
 _HALVING_STEPS = 50
+#: The budget's multipliers slow down too, or the gap would swing and unsettle the network.
+_AGILE_STEPS, _LEAST_AGILITY = 100, 0.1
 
 
 class Draw(NamedTuple):
@@ -31,6 +33,7 @@ class Draw(NamedTuple):
     fitting: Tensor
     judging: Tensor
     belonging: Tensor
+    agility: Tensor
     learning_units: Tensor  #: see `Members`
     noise: Tensor  #: NIFTY's scale, shift and noise for each view
     rate: Tensor  #: the learning rate
@@ -80,6 +83,7 @@ class Draws:
             "fitting": fitting,
             "judging": members.judging.numpy()[folds],
             "belonging": np.asarray(belonging, np.float32),
+            "agility": np.float32([max(1 / (1 + step / _AGILE_STEPS), _LEAST_AGILITY)]),
             "learning_units": members.learning_units.numpy()[folds if members.count > 1 else []],
             "noise": np.asarray(noise, np.float32),
             "rate": np.float32(options.learning_rate * self._schedule(step)),

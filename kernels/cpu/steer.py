@@ -72,7 +72,7 @@ def _advance(steering: Any, member: int, k: int, rates: Array, pressure: Array) 
     integral, recent, largest = steering.integral[member, :, k], steering.recent[member, :, k], 0.0
     for multiplier in integral:
         largest = max(largest, abs(multiplier))
-    gain = min(rule.BASE_GAIN + rule.GAIN_GROWTH * largest, rule.MOST_GAIN)
+    gain = steering.agility[0] * min(rule.BASE_GAIN + rule.GAIN_GROWTH * largest, rule.MOST_GAIN)
     for s, error in enumerate(steering.unit_errors[:, k]):
         contrast = steering.deviation[k, s]
         deviation, reference = _dot(contrast, rates), _dot(steering.reference[k, s], rates)

@@ -32,6 +32,7 @@ def steer(logits: Tensor, seeds: Seeds, steering: Steering) -> tuple[Tensor, Ten
         steering.unit_errors,
         steering.integral,
         steering.recent,
+        steering.agility,
         forces,
         float(steering.reach),
         float(steering.relative_reach),
@@ -76,6 +77,7 @@ def _advance(
     unit_errors: Value,
     integrals: Value,
     recents: Value,
+    agility: Value,
     reach: Value,
     relative_reach: Value,
     sets: Value,
@@ -92,7 +94,7 @@ def _advance(
             largest, tl.abs(tl.load(integrals + s * conditions + k, s < sets, 0.0))
         )
         block += 1
-    gain = tl.minimum(tl.max(largest) * _GAIN_GROWTH + _BASE_GAIN, _MOST_GAIN)
+    gain = tl.load(agility) * tl.minimum(tl.max(largest) * _GAIN_GROWTH + _BASE_GAIN, _MOST_GAIN)
     pressure, start = tl.zeros((GROUPS,), tl.float32), k * sets * num_groups
     while block > 0:
         block -= 1
@@ -131,6 +133,7 @@ def _forces(
     unit_errors: Value,
     integrals: Value,
     recents: Value,
+    agility: Value,
     forces: Value,
     reach: Value,
     relative_reach: Value,
@@ -167,6 +170,7 @@ def _forces(
         unit_errors,
         integrals + member * sets * tl.num_programs(0),
         recents + member * sets * tl.num_programs(0),
+        agility,
         reach,
         relative_reach,
         sets,
