@@ -69,7 +69,8 @@ class Training:
         self.sums += self.stepper(progress.step)
         progress.step += 1
         epoch_ended = progress.step % self.epoch_steps == 0
-        due = progress.step >= self.selection.next_check if self.total is None else epoch_ended
+        next_check = self.selection.next_check(self.epoch_steps)
+        due = progress.step >= next_check if self.total is None else epoch_ended
         checks = self.check and due
         if checks or epoch_ended:
             self._refuse_divergence()  # which also waits for the device
