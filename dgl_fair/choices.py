@@ -39,10 +39,11 @@ class Backbone(NamedTuple):
     divisible: bool = True  #: into members, for cross-fitting
     #: Whether its first layer starts with one `mix` of inputs that training leaves alone.
     mixes_fixed_inputs: bool = True
+    concatenates: bool = False  #: whether that mix has the node and its neighbours side by side
 
 
 BACKBONES = {
-    "sage": Backbone(certifiable=True),
+    "sage": Backbone(certifiable=True, concatenates=True),
     "gin": Backbone(certifiable=True),
     "gcn": Backbone(certifiable=True),
     "jk": Backbone(),
@@ -51,6 +52,9 @@ BACKBONES = {
     "mlp": Backbone(certifiable=True),
     "mean": Backbone(certifiable=True),
     "gaussian": Backbone(draws_random_numbers=True, mixes_fixed_inputs=False),
+    # Their statistics would carry a member's left-out seeds into its gradient.
+    "sage_bn": Backbone(divisible=False, concatenates=True),
+    "gin_bn": Backbone(divisible=False),
 }
 #: A backbone of the user's own, which is saved as this prefix and its name.
 CUSTOM = "custom:"

@@ -85,7 +85,7 @@ source = _together(
     ),
     _repeated("--edges", "FILE", "A table of links."),
     click.option("--graph", type=PATH, metavar="STORE", help="A store from `prepare`, instead."),
-    click.option("--dataset", help="Or german, bail, credit, nba or pokec."),
+    click.option("--dataset", help="Or german, bail, credit, credit_dense, nba or pokec."),
     click.option("--id", metavar="COL", help="The id column. Without it, rows count from 0."),
     _repeated("--source", "COL", "An edge's first end, by name or by position from 1."),
     _repeated("--target", "COL", "An edge's second end."),

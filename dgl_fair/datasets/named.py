@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ..errors import InputError, suggest
-from ..graph.csc import to_csc
 from ..graph.graph import Graph
 from ..reading.read_graph import read_graph
+from .credit import ARCHIVE, read_with_archive, similarity_edges
 from .pokec import read_pokec
 
 _NIFTY = "https://raw.githubusercontent.com/chirag126/nifty/6c270c5ec736c5138d455609112cf6dfcc63dcca/dataset/"
@@ -23,8 +23,15 @@ class Source(NamedTuple):
     url: str
     files: dict[str, str | None]  #: the node table and then any edges, each with its SHA-256
     reading: dict[str, Any]  #: keywords of `read_graph`
+    folder: str | None = None  #: that of the files, where it is not the data set's name
 
 
+_CREDIT = Source(
+    f"{_NIFTY}credit/",
+    {"credit.csv": "5d7a93f25a09dd1648c78b5e0c6a883ca832ee88259d89dfe1062e8c848bfe5d"},
+    {"label": "NoDefaultNextMonth", "sensitive": "Age", "drop": ["Single"]},
+    folder="credit",
+)
 SOURCES = {
     "german": Source(
         f"{_NIFTY}german/",
@@ -46,11 +53,8 @@ SOURCES = {
         },
         {"label": "RECID", "sensitive": "WHITE", "drop": ["TIME"]},
     ),
-    "credit": Source(
-        f"{_NIFTY}credit/",
-        {"credit.csv": "5d7a93f25a09dd1648c78b5e0c6a883ca832ee88259d89dfe1062e8c848bfe5d"},
-        {"label": "NoDefaultNextMonth", "sensitive": "Age", "drop": ["Single"]},
-    ),
+    "credit": _CREDIT,
+    "credit_dense": _CREDIT._replace(files=_CREDIT.files | {ARCHIVE: None}),
     "nba": Source(
         _FAIRGNN,
         {
@@ -76,8 +80,9 @@ def load_dataset(name: str) -> Graph:
     into the user's cache.
 
     Args:
-        name: `german`, `bail`, `credit`, `nba` or `pokec`. `bail` leaves out the column `TIME`,
-            which gives its label away.
+        name: `german`, `bail`, `credit`, `credit_dense`, `nba` or `pokec`. `bail` leaves out the
+            column `TIME`, which gives its label away. `credit_dense` has the NIFTY paper's ten
+            times as many edges, which are rebuilt where `$DGL_FAIR_DATA/credit/` lacks them.
 
     Returns:
         The whole graph, with its usual label and sensitive attribute.
@@ -92,19 +97,22 @@ def load_dataset(name: str) -> Graph:
 def read_dataset(name: str, nodes: Any, **reading: Any) -> Graph:
     """The data set's edges with this version of its node table."""
     table, *edges = dataset_files(name)
-    if edges:
-        return read_graph(nodes, edges[0], **reading)
-    from ..graph.similarity import similar_pairs
-
-    # Credit's edges are not published with it, so the paper's rule makes them from the raw columns.
-    points = pl.read_csv(table).drop("NoDefaultNextMonth", "Single").to_numpy().astype(float)
-    indptr, indices = to_csc([similar_pairs(points, 0.7)], len(points), directed=False)
-    return replace(read_graph(nodes, pl.DataFrame(), **reading), indptr=indptr, indices=indices)
+    if not edges:
+        indptr, indices = similarity_edges(table, dense=name == "credit_dense")
+        return replace(read_graph(nodes, pl.DataFrame(), **reading), indptr=indptr, indices=indices)
+    read = read_with_archive if edges[0].name == ARCHIVE else read_graph
+    return read(nodes, edges[0], **reading)
 
 
 def dataset_files(name: str) -> list[Path]:
-    """The paths of a data set's node table and any edge table, downloaded if need be."""
-    return [local_file(name, file) or _download(name, file) for file in SOURCES[name].files]
+    """The paths of a data set's node table and any edge table, downloaded if need be.
+
+    Whoever keeps Credit's table without its archive may have no network, and gets the table alone.
+    """
+    folder, files = SOURCES[name].folder or name, list(SOURCES[name].files)
+    if ARCHIVE in files and local_file(folder, files[0]) and not local_file(folder, ARCHIVE):
+        files.remove(ARCHIVE)
+    return [local_file(folder, file) or _download(SOURCES[name], folder, file) for file in files]
 
 
 def local_file(name: str, file: str) -> Path | None:
@@ -114,16 +122,15 @@ def local_file(name: str, file: str) -> Path | None:
     return next(filter(Path.is_file, paths), None)
 
 
-def _download(name: str, file: str) -> Path:
+def _download(source: Source, folder: str, file: str) -> Path:
     import pooch
 
-    source = SOURCES[name]
     try:
-        cache = pooch.os_cache("dgl-fair") / name
+        cache = pooch.os_cache("dgl-fair") / folder
         return Path(pooch.retrieve(source.url + file, source.files[file], file, cache))
     except (OSError, ValueError) as error:
         cause = "its checksum differs" if "SHA256" in str(error) else type(error).__name__
         raise InputError(
-            f"Cannot download {source.url}{file}: {cause}. Put the file into a folder {name}/, and "
-            "set DGL_FAIR_DATA to the folder above that."
+            f"Cannot download {source.url}{file}: {cause}. Put the file into a folder {folder}/, "
+            "and set DGL_FAIR_DATA to the folder above that."
         ) from error

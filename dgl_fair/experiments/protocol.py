@@ -10,6 +10,7 @@ from ..datasets.named import SOURCES, dataset_files, read_dataset
 from ..graph.graph import Graph
 
 _LABEL_BUDGETS = {"german": 100, "bail": 100, "credit": 6000}
+_SOURCES = {"credit": "credit_dense"}
 DATASETS = tuple(_LABEL_BUDGETS)
 
 #: Whole-graph steps: one batch holds every training label, with all its neighbours.
@@ -49,9 +50,10 @@ def details(dataset: str, options: dict[str, Any]) -> dict[str, Any]:
 @cache
 def paper_split(name: str) -> tuple[Graph, Graph]:
     """The transductive training and test graphs. Bail keeps its leaking `TIME`, as in the paper."""
-    reading: Any = SOURCES[name].reading | ({"drop": ()} if name == "bail" else {})
+    source = _SOURCES.get(name, name)
+    reading: Any = SOURCES[source].reading | ({"drop": ()} if name == "bail" else {})
     label, sensitive = reading["label"], reading["sensitive"]
-    table = pl.read_csv(dataset_files(name)[0], infer_schema_length=None)
+    table = pl.read_csv(dataset_files(source)[0], infer_schema_length=None)
     if name == "german":
         table = table.with_columns(pl.col(sensitive) == "Female")
     else:
@@ -60,7 +62,7 @@ def paper_split(name: str) -> tuple[Graph, Graph]:
             (columns - columns.min()) * 2 / (columns.max() - columns.min()) - 1
         )
     table = table.with_columns(split=_roles((table[label] == 1).to_list(), _LABEL_BUDGETS[name]))
-    return read_dataset(name, table, **reading, split_column="split").split(kind="transductive")
+    return read_dataset(source, table, **reading, split_column="split").split(kind="transductive")
 
 
 def _roles(labels: list[bool], budget: int) -> pl.Series:

@@ -1,16 +1,19 @@
 """The networks that `backbone=` names."""
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
 import torch
 from torch import Generator, Tensor
 
+from ..sampling.block import Block
+from .batch_norm import BatchNorm, BatchNormGINConv, BatchNormSAGEConv
 from .custom import Backbone, CustomNetwork
 from .gaussian import GaussianConv
 from .gcn import GCNConv
 from .gin import GINConv
-from .layer import Layer
+from .layer import Layer, Table
 from .linear import LinearLayer
 from .mean import MeanConv
 from .network import MakeLayer, Network, Shape
@@ -39,6 +42,21 @@ class GaussianNetwork(Network):
         return mean + noise * (variance + 1e-8).sqrt()
 
 
+class BatchNormNetwork(Network):
+    """Layers that hold a `BatchNorm`."""
+
+    def _norms(self) -> list[BatchNorm]:
+        return [module for module in self.layers.modules() if isinstance(module, BatchNorm)]
+
+    def statistics(self) -> list[Tensor]:
+        return [buffer for norm in self._norms() for buffer in norm.buffers()]
+
+    def states(self, blocks: Sequence[Block], table: Table, seeds: int) -> list[Tensor]:
+        for norm in self._norms():
+            norm.seeds = seeds
+        return super().states(blocks, table, seeds)
+
+
 def _with_relu(kind: type[LinearLayer]) -> MakeLayer:
     def make(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
         return kind(in_feats, shape.hidden, relu=True, **options)
@@ -54,6 +72,16 @@ def _sage(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
 def _gin(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
     scale = 1 / max(shape.mean_degree, 1)
     return GINConv(in_feats, shape.hidden, relu=True, neighbor_scale=scale, **options)
+
+
+def _sage_bn(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
+    last = index == len(shape.fanouts) - 1
+    return BatchNormSAGEConv(in_feats, shape.hidden, last=last, **options)
+
+
+def _gin_bn(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
+    last = index == len(shape.fanouts) - 1
+    return BatchNormGINConv(in_feats, shape.hidden, relu=not last, **options)
 
 
 def _mean(shape: Shape, index: int, in_feats: int, **options: Any) -> Layer:
@@ -74,6 +102,14 @@ def sage(shape: Shape, generator: Generator | None) -> Network:
 
 def gin(shape: Shape, generator: Generator | None) -> Network:
     return Network(shape, _gin, generator)
+
+
+def sage_bn(shape: Shape, generator: Generator | None) -> Network:
+    return BatchNormNetwork(shape, _sage_bn, generator)
+
+
+def gin_bn(shape: Shape, generator: Generator | None) -> Network:
+    return BatchNormNetwork(shape, _gin_bn, generator)
 
 
 def gcn(shape: Shape, generator: Generator | None) -> Network:

@@ -50,7 +50,10 @@ class GINConv(Layer):
     def mix(self, block: Block, table: Table) -> Gather:
         return table.gather(block, neighbor_weight=block.dst_degrees * self.neighbor_scale)
 
-    def propagate(self, block: Block, table: Table) -> Tensor:
+    def inner(self, block: Block, table: Table) -> Tensor:
+        """What the perceptron's first layer hands to its second."""
         gather = self.mix(block, table)
-        inner = convolve(table.values, gather, self.inner_weight(), self.inner_bias, relu=True)
-        return update(inner, self.weight(), self.bias, relu=self.relu)
+        return convolve(table.values, gather, self.inner_weight(), self.inner_bias, relu=True)
+
+    def propagate(self, block: Block, table: Table) -> Tensor:
+        return update(self.inner(block, table), self.weight(), self.bias, relu=self.relu)

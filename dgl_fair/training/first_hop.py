@@ -91,7 +91,7 @@ def _obstacle(options: Options) -> str | None:
 
 
 def _mixed_width(options: Options, shape: Shape) -> int:
-    return shape.width * (2 if options.backbone == "sage" else 1)
+    return shape.width * (2 if options.backbone_traits.concatenates else 1)
 
 
 def _reads_saved(options: Options, shape: Shape, num_nodes: int, num_labels: int) -> float:

@@ -23,7 +23,9 @@ def input_masks(network: Network, inputs: list[int]) -> dict[Tensor, Tensor]:
     shape's relative ones. A backbone of the user's own is given zeros in their place.
     """
     first, relative = next(iter(network.layers), None), network.shape.relative_inputs
-    if not isinstance(first, SAGEConv) and len(relative) < network.shape.width:
+    # A subclass may mix its units, as a division by their length does.
+    keeps_apart = type(first) is SAGEConv
+    if not keeps_apart and len(relative) < network.shape.width:
         inputs = [*inputs, *relative]
     if isinstance(network, CustomNetwork):
         network.inputs_read[inputs] = 0
@@ -32,7 +34,7 @@ def input_masks(network: Network, inputs: list[int]) -> dict[Tensor, Tensor]:
         return {}
     rows = torch.zeros(network.shape.width, 1, dtype=torch.bool, device=network.bias.device)
     rows[inputs] = True
-    if not isinstance(first, SAGEConv):
+    if not keeps_apart:
         return {weight.matrix: ~rows.expand_as(weight.matrix) for weight in network.input_weights()}
     carriers = torch.arange(network.shape.hidden, device=rows.device) % _EVERY == _EVERY - 1
     masks: dict[Tensor, Tensor] = {}
