@@ -43,7 +43,10 @@ class GaussianNetwork(Network):
 
 
 class BatchNormNetwork(Network):
-    """Layers that hold a `BatchNorm`."""
+    """The NIFTY authors' layers that hold a `BatchNorm`, with dropout only between them."""
+
+    def drop(self, embedding: Tensor) -> Tensor:
+        return embedding
 
     def _norms(self) -> list[BatchNorm]:
         return [module for module in self.layers.modules() if isinstance(module, BatchNorm)]
@@ -122,6 +125,11 @@ def jk(shape: Shape, generator: Generator | None) -> Network:
 
 def infomax(shape: Shape, generator: Generator | None) -> Network:
     return Network(shape, _prelu, generator)
+
+
+def gcn_prelu(shape: Shape, generator: Generator | None) -> Network:
+    """Infomax's network, for which training adds no contrastive loss."""
+    return infomax(shape, generator)
 
 
 def mlp(shape: Shape, generator: Generator | None) -> Network:

@@ -105,7 +105,7 @@ class Network(nn.Module):
         states = []
         for layer, block in zip(self.layers, blocks[:-1], strict=False):
             state, own = _WithFirstRows.apply(layer.propagate(block, table), seeds)
-            table = Table(self.drop(state))
+            table = Table(self._dropout(state))
             states.append(own)
         last = self.layers[-1].propagate(blocks[-1], table)
         return [*states, last if last.shape[1] == seeds else last[:, :seeds]]
@@ -116,8 +116,11 @@ class Network(nn.Module):
         logits = head_logits(self.drop(embedding), self.head(), self.bias)
         return Output(states, [self.represent(state) for state in states], embedding, logits)
 
-    def drop(self, state: Tensor) -> Tensor:
-        """Dropout, in training."""
+    def drop(self, embedding: Tensor) -> Tensor:
+        """The embedding as the head gets it: with dropout, in training."""
+        return self._dropout(embedding)
+
+    def _dropout(self, state: Tensor) -> Tensor:
         if not (self.training and self.shape.dropout):
             return state
         kept = 1 - self.shape.dropout
