@@ -23,7 +23,9 @@ METHODS: dict[str, dict[str, Any]] = {
         "erase": False,
         "max_gap": None,
     },
-    "nifty": _ONE_NETWORK | _NO_FAIRNESS | {"stability": 0.6, "sensitive_input": True},
+    "nifty": _ONE_NETWORK
+    | _NO_FAIRNESS
+    | {"stability": 0.6, "score_stability": 0.0, "feature_noise": 0.1, "sensitive_input": True},
     "fairgnn": _ONE_NETWORK
     | _NO_FAIRNESS
     | {"backbone": "gcn", "lipschitz": "none", "adversary": 0.1},
@@ -52,6 +54,7 @@ BACKBONES = {
     "mlp": Backbone(certifiable=True),
     "mean": Backbone(certifiable=True),
     "gaussian": Backbone(draws_random_numbers=True, mixes_fixed_inputs=False),
+    "gcn_prelu": Backbone(),
     # Their statistics would carry a member's left-out seeds into its gradient.
     "sage_bn": Backbone(divisible=False, concatenates=True),
     "gin_bn": Backbone(divisible=False),

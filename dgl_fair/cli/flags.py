@@ -27,8 +27,8 @@ _SECTIONS = {
     "Decisions": "threshold positive_rate calibrate",
     "Network": "backbone layers hidden dropout lipschitz inputs standardize",
     "Terms of the loss": (
-        "penalty penalty_layers penalty_weight epsilon sparsity erase stability feature_noise "
-        "edge_drop adversary"
+        "penalty penalty_layers penalty_weight epsilon sparsity erase stability score_stability "
+        "feature_noise edge_drop adversary"
     ),
     "Training": "epochs batch_size learning_rate weight_decay fanout first_hop sampler seed",
     "Hardware": "device precision cuda_graph ip_config partitions",

@@ -6,10 +6,17 @@ from typing import Any
 from ..options import Options
 
 #: Options that version 1 lacked, at the values that give its behaviour.
-_ADDED = {"inputs": "plain", "erase": False, "intersect": True, "first_hop": "sampled"}
+_ADDED = {
+    "inputs": "plain",
+    "erase": False,
+    "intersect": True,
+    "first_hop": "sampled",
+    "score_stability": 0.0,
+}
 #: Its defaults, where they have changed since.
 _DEFAULTS = _ADDED | {
     "batch_size": 1024,
+    "feature_noise": 0.1,
     "sparsity": 0.3,
     "validation_size": 0.2,
 }

@@ -9,6 +9,7 @@ from ..objectives.infomax import Infomax
 from ..objectives.multiplier import Multiplier
 from ..objectives.nifty import Agreement
 from ..objectives.penalty import PENALTIES, GroupPenalty
+from ..objectives.score_stability import ScoreStability
 from ..objectives.sparsity import Sparsity
 from ..objectives.term import Term
 from ..objectives.variance import VariancePrior
@@ -29,15 +30,15 @@ def loss_terms(
 ) -> dict[str, tuple[float, Term]]:
     """Each term besides the task, with its weight in the loss:
 
-    (1 - λ) · [(1 - s) · task + s · NIFTY] + λ · (penalty + sparsity) + the budget's term
+    (1 - λ) · [(1 - s) · task + s · (NIFTY + scores)] + λ · (penalty + sparsity) + the budget's term
     """
     penalty_weight, task = _penalty_weight(problem, options), task_weight(problem, options)
     terms: dict[str, tuple[float, Term]] = {}
-    if options.stability:
-        terms["stability"] = (
-            (1 - penalty_weight) * options.stability,
-            Agreement(problem.shape.hidden, generator),
-        )
+    stability = (1 - penalty_weight) * options.stability
+    if stability:
+        terms["stability"] = stability, Agreement(problem.shape.hidden, generator)
+    if stability and options.score_stability:
+        terms["score_stability"] = stability * options.score_stability, ScoreStability()
     if options.has_penalty:
         gap = PENALTIES[options.penalty](options.epsilon)
         terms["penalty"] = (
