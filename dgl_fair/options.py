@@ -98,6 +98,9 @@ class Options:
     epochs: int | None = _option(
         None, int, "Train exactly this long, instead of stopping automatically.", "[0, inf)"
     )
+    check_every: int = _option(
+        1, int, "With epochs, how many of them lie between checks of the model.", "[1, inf)"
+    )
     validation_size: float | None = _option(
         None, float, "The fraction of the nodes to hold out, in place of cross-fitting.", "[0, 1)"
     )

@@ -30,7 +30,9 @@ _SECTIONS = {
         "penalty penalty_layers penalty_weight epsilon sparsity erase stability score_stability "
         "feature_noise edge_drop adversary"
     ),
-    "Training": "epochs batch_size learning_rate weight_decay fanout first_hop sampler seed",
+    "Training": (
+        "epochs check_every batch_size learning_rate weight_decay fanout first_hop sampler seed"
+    ),
     "Hardware": "device precision cuda_graph ip_config partitions",
     "Output": "out top parts overwrite resume references",
 }

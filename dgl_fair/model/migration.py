@@ -12,6 +12,7 @@ _ADDED = {
     "intersect": True,
     "first_hop": "sampled",
     "score_stability": 0.0,
+    "check_every": 1,
 }
 #: Its defaults, where they have changed since.
 _DEFAULTS = _ADDED | {

@@ -69,8 +69,7 @@ class Training:
         self.sums += self.stepper(progress.step)
         progress.step += 1
         epoch_ended = progress.step % self.epoch_steps == 0
-        due = progress.step >= self.selection.next_check if self.total is None else epoch_ended
-        checks = self.check and due
+        checks = self.check and self._is_check_due()
         if checks or epoch_ended:
             self._refuse_divergence()  # which also waits for the device
         progress.seconds += (checking := time.perf_counter()) - start
@@ -93,6 +92,12 @@ class Training:
 
     def state(self) -> dict[str, Tensor]:
         return self.stepper.state() | {"best": self.best_weights, "sums": self.sums}
+
+    def _is_check_due(self) -> bool:
+        step = self.progress.step
+        if self.total is None:
+            return step >= self.selection.next_check
+        return step == self.total or step % (self.options.check_every * self.epoch_steps) == 0
 
     def _steered(self) -> Tensor | None:
         multiplier = self.stepper.multiplier
