@@ -63,7 +63,7 @@ class Options:
     )
     stability: float = _option(0.0, float, "The weight of NIFTY's objective.", "[0, 1)")
     score_stability: float = _option(
-        0.15, float, "How hard stability also holds the scores themselves still.", "[0, inf)"
+        0.17, float, "How hard stability also holds the scores themselves still.", "[0, inf)"
     )
     feature_noise: float = _option(1.0, float, "NIFTY's chance of perturbing a column.", "[0, 1]")
     edge_drop: float = _option(0.001, float, "NIFTY's chance of dropping an edge.", "[0, 1]")

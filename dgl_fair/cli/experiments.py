@@ -72,7 +72,9 @@ def reproduce() -> None:
 
 
 @reproduce.command()
-@listed("--parts", ["table1", "table2", "table3", "figure3"], "A subset.", everything=True)
+@listed(
+    "--parts", ["table1", "table2", "table3", "figure3", "stability"], "A subset.", everything=True
+)
 @listed("--datasets", ["german", "bail", "credit"], "A subset.", everything=True)
 @listed("--backbones", ["gcn", "gin", "sage", "infomax", "jk"], "Table 2's.", everything=True)
 @_seeds
@@ -90,6 +92,9 @@ def nifty(out: Path, seeds: int | None, **subset: Any) -> None:
     for part, table in tables.items():
         show(part)
         show_rows(table, ["dataset", "method", *figures, "positive_rate", "one_class"])
+    graphs = dict(row for table in tables.values() for row in table["dataset", "edges"].rows())
+    for name, edges in graphs.items():
+        show(f"The graph of {name} has {edges:,} edges.")
     if "table2" in tables:
         found = {
             k: "n/a" if v is None else f"{v:.3g}" for k, v in reductions(tables["table2"]).items()

@@ -1,4 +1,7 @@
-"""Tables 1 to 3 and Figure 3 of the NIFTY paper, with ours beside the published figures."""
+"""Tables 1 to 3 and Figure 3 of the NIFTY paper, with ours beside the published figures.
+
+The part `stability` is not the paper's: it is what that option does to our plain model.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,13 +11,15 @@ import polars as pl
 
 from ..files import PathLike, write_table
 from .plots import plot_lambda, plot_pairs
-from .protocol import BACKBONES, TRAINING, details, paper_split
+from .protocol import BACKBONES, NIFTY, TRAINING, paper_files, paper_split
 from .published import METRICS, PUBLISHED
 from .runs import Row, averaged, in_parallel, measure, remembered, tracked
 
-PARTS = ("table1", "table2", "table3", "figure3")
+PARTS = ("table1", "table2", "table3", "figure3", "stability")
 _LAMBDAS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9)
-_NIFTY: Row = {"method": "nifty", "lipschitz": "all"}
+#: Each of Table 2's backbones, by the name that `--backbones` has for it.
+_NAMES = {"gcn": "GCN", "gin": "GIN", "sage": "GraphSAGE", "infomax": "Infomax", "jk": "JK"}
+_PLAIN: Row = {"method": "plain", "sensitive_input": True}
 
 
 def _methods(part: str, dataset: str, backbones: Sequence[str]) -> dict[str, Row]:
@@ -23,28 +28,29 @@ def _methods(part: str, dataset: str, backbones: Sequence[str]) -> dict[str, Row
         return {
             "FairGCN": {"method": "fairgnn", "layers": 1, "sensitive_input": False},
             "RobustGCN": {"method": "robustgcn"},
-            "NIFTY-GCN": _NIFTY | BACKBONES["GCN"],
+            "NIFTY-GCN": NIFTY | BACKBONES["GCN"],
         }
     if part == "table2":
-        kinds = {"": {"method": "plain"}, "NIFTY-": _NIFTY}
-        chosen = {
-            name: sizes for name, sizes in BACKBONES.items() if sizes["backbone"] in backbones
-        }
         return {
-            p + name: kind | sizes for name, sizes in chosen.items() for p, kind in kinds.items()
+            prefix + name: kind | BACKBONES[name]
+            for flag, name in _NAMES.items()
+            if flag in backbones
+            for prefix, kind in (("", _PLAIN), ("NIFTY-", NIFTY))
         }
     if part == "table3" and dataset == "bail":
-        full = _NIFTY | BACKBONES["GCN"]
+        full = NIFTY | BACKBONES["GCN"]
         return {
-            "GCN": {"method": "plain"} | BACKBONES["GCN"],
+            "GCN": _PLAIN | BACKBONES["GCN"],
             "NIFTY-GCN objective only": full | {"lipschitz": "none"},
             "NIFTY-GCN architecture only": full | {"stability": 0.0},
             "NIFTY-GCN": full,
         }
     if part == "figure3" and dataset == "german":
         return {
-            f"{weight}": _NIFTY | BACKBONES["GIN"] | {"stability": weight} for weight in _LAMBDAS
+            f"{weight}": NIFTY | BACKBONES["GIN"] | {"stability": weight} for weight in _LAMBDAS
         }
+    if part == "stability":
+        return {"plain": _PLAIN, "stability": _PLAIN | {"stability": 0.6}}
     return {}
 
 
@@ -61,8 +67,9 @@ def reproduce_nifty(
 ) -> dict[str, pl.DataFrame]:
     """Write each part as CSV, in percent, and return it. Runs found in `out` are not repeated."""
     tables = {}
-    training = TRAINING | ({} if epochs is None else {"epochs": epochs})
     for part in parts:
+        protocol = {} if part == "stability" else TRAINING  # that part measures our own defaults
+        training = protocol | ({} if epochs is None else {"epochs": epochs})
         work: list[tuple[Row, Row]] = [
             ({"dataset": name, "method": method, "seed": seed}, training | options | {"seed": seed})
             for name in datasets
@@ -81,8 +88,11 @@ def reproduce_nifty(
 
 
 def _run(out: PathLike, dataset: str, options: Row) -> Row:
-    options = options | details(dataset, options)
-    return remembered(out, [dataset, options], lambda: measure(*paper_split(dataset), options))
+    def run() -> Row:
+        train, test = paper_split(dataset)
+        return measure(train, test, options) | {"edges": train.num_edges}
+
+    return remembered(out, [[path.name for path in paper_files(dataset)], options], run)
 
 
 def _beside_paper(runs: pl.DataFrame) -> pl.DataFrame:
@@ -92,6 +102,8 @@ def _beside_paper(runs: pl.DataFrame) -> pl.DataFrame:
     rows = [(d, method, *row) for d, table in PUBLISHED.items() for method, row in table.items()]
     paper = pl.DataFrame(rows, names, orient="row", infer_schema_length=None)
     both = averaged(kept, names[:2]).join(paper, names[:2], "left", maintain_order="left")
+    edges = runs.group_by("dataset").agg(pl.col("edges").first())  # says which graph was used
+    both = both.join(edges, "dataset", maintain_order="left")
     short = pl.col("paper_auroc") - pl.col("auroc")
     return both.with_columns(below_paper=(short > 2) & (short > 2 * pl.col("paper_auroc_std")))
 

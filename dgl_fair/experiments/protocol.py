@@ -2,6 +2,7 @@
 
 import random
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -19,32 +20,35 @@ TRAINING: dict[str, Any] = {
     "fanout": "all",
     "batch_size": 8192,
     "epochs": 1000,
+    "check_every": 10,  # what is checked is a running average of the weights, which moves slowly
     "learning_rate": 1e-3,
     "weight_decay": 1e-5,
     "sensitive_input": True,
     "standardize": False,
-    "calibrate": False,
+    # Uncalibrated, a network with batch norm is so sure of itself that its first epochs win.
+    "calibrate": True,
     "inputs": "plain",
     "validation_size": 0.2,
 }
+NIFTY: dict[str, Any] = {
+    "method": "nifty",
+    "lipschitz": "all",
+    "learning_rate": 2e-3,  # the authors take two optimiser steps an epoch, and we take one
+    # All their task loss is on views perturbed at 0.1, and a quarter of ours is on a noisy one.
+    "feature_noise": 0.4,
+}
 BACKBONES: dict[str, dict[str, Any]] = {
     "GCN": {"backbone": "gcn", "layers": 1},
-    "GIN": {"backbone": "gin", "layers": 1},
-    "GraphSAGE": {"backbone": "sage", "layers": 2},
-    "Infomax": {"backbone": "infomax", "layers": 1},
+    "GIN": {"backbone": "gin_bn", "layers": 1},
+    "GraphSAGE": {"backbone": "sage_bn", "layers": 2, "dropout": 0.5},
+    "Infomax": {"backbone": "gcn_prelu", "layers": 1},
     "JK": {"backbone": "jk", "layers": 2},
 }
 
 
-def details(dataset: str, options: dict[str, Any]) -> dict[str, Any]:
-    """Stand-ins for two details of the authors' code, without which German's raw columns swamp a
-    run: the batch norm of their GIN and GraphSAGE, and NIFTY's second optimiser step an epoch.
-    """
-    if dataset != "german":
-        return {}
-    if options.get("backbone") in ("gin", "sage"):
-        return {"standardize": True}
-    return {"learning_rate": 2e-3} if options["method"] == "nifty" else {}
+def paper_files(name: str) -> list[Path]:
+    """What `paper_split` reads. Credit's edges are rebuilt where they are not among them."""
+    return dataset_files(_SOURCES.get(name, name))
 
 
 @cache
@@ -53,7 +57,7 @@ def paper_split(name: str) -> tuple[Graph, Graph]:
     source = _SOURCES.get(name, name)
     reading: Any = SOURCES[source].reading | ({"drop": ()} if name == "bail" else {})
     label, sensitive = reading["label"], reading["sensitive"]
-    table = pl.read_csv(dataset_files(source)[0], infer_schema_length=None)
+    table = pl.read_csv(paper_files(name)[0], infer_schema_length=None)
     if name == "german":
         table = table.with_columns(pl.col(sensitive) == "Female")
     else:
