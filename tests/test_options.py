@@ -14,7 +14,7 @@ VALUES = {
     "method": [*METHODS], "backbone": [*BACKBONES], "penalty": [*PENALTIES, "none"],
     "layers": [1, 3], "hidden": [1, 9], "fanout": [1, "all"], "batch_size": [3, 40, 5000],
     "dropout": [0, 0.5], "lipschitz": ["self", "all", "none"], "penalty_layers": ["all", "last"],
-    "sparsity": [0, 1],
+    "sparsity": [0, 1], "score_stability": [0, 1],
     "penalty_weight": [0, 0.9], "epsilon": [0.01, 5], "stability": [0, 0.6], "adversary": [0, 1],
     "feature_noise": [0, 1], "edge_drop": [0, 1], "max_gap": [None, 0], "min_ratio": [None, 0.8],
     "criterion": ["parity", "opportunity", "odds"], "sensitive_input": [False, True],

@@ -25,14 +25,20 @@ _FIELDS = {
     24: "looking_for",
     28: "marital_status",
 }
-_PARTNERED, _ALONE = "^(mam vazny|zenat|vydat)", "^(slobodn|rozveden|vdov)"
+#: Married, taken, engaged, in a relationship, or with a boyfriend or girlfriend.
+_PARTNERED = (
+    "zenat|vydat|zadan|zasnuben|mam vazny|vazny vztah|vo vztahu|mam (?:priatel|frajer)(?:a|ku)"
+)
+#: Single, divorced or widowed, or one of the above negated by its prefix.
+_ALONE = "slobodn|single|rozveden|vdov|ne(?:zenat|vydat|zadan)"
+#: The rest of a clause that denies a status, or speaks of a past or wanted one.
+_NOT_SO = r"\b(?:nie|niesom|nemam|nikdy|bola?|budem|(?:ne)?chce[ml]a?|hladam|skoro)\b[a-z ]*"
 
 
 def read_pokec(profiles: Path, relationships: Path) -> Graph:
     """Users with a gender, an age and a marital status, and the undirected links among them.
 
-    The label is 1 where the status begins with "married" or "in a relationship", and 0 for
-    "single", "divorced" or "widowed". Any other text is no status.
+    The label is `is_partnered`.
     """
     with explained(str(profiles)):
         people = _people(profiles)
@@ -50,6 +56,14 @@ def read_pokec(profiles: Path, relationships: Path) -> Graph:
     )
 
 
+def is_partnered(status: pl.Expr) -> pl.Expr:
+    """1 or 0 by the first status that the free text states, wherever it stands, or else null."""
+    unaccented = status.str.to_lowercase().str.normalize("NFD").str.replace_all(r"\p{Mn}", "")
+    stated = unaccented.str.replace_all(r"[\s\d_]+", " ").str.replace_all(_NOT_SO, "")
+    first = stated.str.extract(rf"\b({_PARTNERED}|{_ALONE})")
+    return first.str.contains(f"^(?:{_PARTNERED})").cast(pl.Int32)
+
+
 def _people(path: Path) -> pl.DataFrame:
     schema = {_FIELDS.get(place, f"field {place}"): pl.String for place in range(60)}
     profiles = pl.scan_csv(
@@ -63,7 +77,6 @@ def _people(path: Path) -> pl.DataFrame:
         truncate_ragged_lines=True,
         glob=False,
     )
-    status = pl.col("marital_status").str.strip_chars().str.to_lowercase()
     people = profiles.select(
         pl.col("user_id", "public", "completion_percentage", "age").cast(pl.Int64, strict=False),
         pl.col("last_login", "registration").str.head(10).str.to_date("%Y-%m-%d", strict=False),
@@ -71,10 +84,7 @@ def _people(path: Path) -> pl.DataFrame:
         height=pl.col("body").str.extract(r"\b([12]\d\d) ?cm").cast(pl.Int64),
         weight=pl.col("body").str.extract(r"\b(\d{2,3}) ?kg").cast(pl.Int64),
         gender=pl.col("gender").replace_strict({"0": "woman", "1": "man"}, default=None),
-        partnered=pl.when(status.str.contains(_PARTNERED))
-        .then(1)
-        .when(status.str.contains(_ALONE))
-        .then(0),
+        partnered=is_partnered(pl.col("marital_status")),
     )
     return (
         people.drop_nulls(["gender", "partnered"])

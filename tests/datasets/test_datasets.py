@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import threading
+import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -9,7 +10,9 @@ import polars as pl
 import pytest
 
 from dgl_fair import InputError, load_dataset
+from dgl_fair.datasets.credit import ARCHIVE
 from dgl_fair.datasets.named import SOURCES, Source, dataset_files
+from dgl_fair.datasets.pokec import is_partnered
 from dgl_fair.graph.similarity import similar_pairs
 from tests.helpers import edge_set
 
@@ -30,6 +33,10 @@ def test_sizes_and_checksums(real_data, name, nodes, edges):
     for path, digest in zip(dataset_files(name), SOURCES[name].files.values(), strict=True):
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         assert hashlib.sha256(content).hexdigest() == digest
+
+
+def test_without_the_archive_credit_is_rebuilt_at_its_density(real_data):
+    assert load_dataset("credit_dense").num_edges == pytest.approx(1_421_858, rel=0.01)
 
 
 @pytest.mark.parametrize(("name", "threshold"), [("german", 0.8), ("bail", 0.6)])
@@ -79,6 +86,39 @@ def test_a_changed_or_missing_download_is_refused(served):
     (served / "e.txt").unlink()
     with pytest.raises(InputError, match=r"Cannot download .*DGL_FAIR_DATA"):
         load_dataset("toy")
+
+
+def test_credits_archive_is_downloaded_and_read(served, monkeypatch):
+    (served / "credit.csv").write_text(
+        "NoDefaultNextMonth,Single,Age,Bill\n1,0,0,5\n0,1,1,7\n1,1,0,2\n0,0,1,4\n"
+    )
+    with zipfile.ZipFile(served / ARCHIVE, "w") as archive:
+        archive.writestr("__MACOSX/._credit_edges.txt", b"\0\5")
+        archive.writestr("credit_edges.txt", "0.0e+00 2.0e+00\n3.0e+00 1.0e+00\n")
+    source = SOURCES["credit_dense"]
+    source = source._replace(url=SOURCES["toy"].url, files=dict.fromkeys(source.files))
+    monkeypatch.setitem(SOURCES, "credit_dense", source)
+    monkeypatch.delenv("DGL_FAIR_DATA", raising=False)
+    assert edge_set(load_dataset("credit_dense")) == {(0, 2), (2, 0), (1, 3), (3, 1)}
+    dataset_files("credit_dense")[1].write_text("<html>")
+    with pytest.raises(InputError, match="not a zip archive that holds credit_edges"):
+        load_dataset("credit_dense")
+
+
+@pytest.mark.parametrize(
+    ("label", "statuses"),
+    [
+        (1, ["stastne vydata", "ŽENATÝ", "zadany", "**zadana**", "som uz zasnubena :)"]),
+        (1, ["mam priatelku", "_vo  vztahu_", "nie som slobodny, mam vazny vztah"]),
+        (0, [":-) slobodna", "zatial slobodny(a)", "nezadany", "stastne rozvedena", "nevydata"]),
+        (0, ["slobodny(a), hladam vazny vztah", "bola som vydata, vdova"]),
+        (None, ["tajne", "", None, "nemam vazny vztah", "nie som zenaty", "mam priatelov"]),
+        (None, ["chcem byt vydata", "neslobodny"]),
+    ],
+)
+def test_pokecs_label_is_the_first_status_that_is_stated(label, statuses):
+    found = pl.select(is_partnered(pl.lit(pl.Series(statuses)))).to_series()
+    assert found.to_list() == [label] * len(statuses)
 
 
 def test_pokec_from_files_with_snaps_quirks(tmp_path, monkeypatch):

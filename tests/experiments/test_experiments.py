@@ -57,6 +57,9 @@ def test_reproducing_nifty_goes_on_where_it_stopped(real_data, tmp_path, monkeyp
     first = cli(*command.split(), "--out", tmp_path).stdout
     table = pl.read_csv(tmp_path / "table2.csv")
     assert table["method", "paper_auroc"].rows() == [("GCN", 74.0), ("NIFTY-GCN", 70.32)]
+    assert table["edges"].to_list() == [21_742] * 2
+    assert "german has 21,742 edges" in first
+    assert pl.read_csv(tmp_path / "stability.csv")["method"].to_list() == ["plain", "stability"]
     assert {path.name for path in tmp_path.glob("*.png")} == {"table2.png", "figure3.png"}
     monkeypatch.delattr(nifty, "measure")
     assert cli(*command.split(), "--out", tmp_path).stdout == first

@@ -15,6 +15,7 @@ from dgl_fair.objectives.criteria import Rates
 from dgl_fair.objectives.mean_gap import mean_gap
 from dgl_fair.objectives.nifty import Agreement, Views
 from dgl_fair.objectives.penalty import PENALTIES, GroupPenalty, group_pairs
+from dgl_fair.objectives.score_stability import ScoreStability
 from dgl_fair.objectives.sparsity import Sparsity
 from dgl_fair.objectives.term import Batch
 from dgl_fair.objectives.variance import VariancePrior
@@ -120,3 +121,12 @@ def test_the_variance_prior_is_a_kl_divergence():
     wanted = torch.distributions.kl_divergence(normal(mean, variance.sqrt()), normal(0, 1))
     found = VariancePrior()(None, None, output_of(torch.cat([mean, variance], 1)[None]))
     torch.testing.assert_close(found, wanted.sum(1).mean())
+
+
+def test_score_stability_is_noise_over_signal_and_shrinking_gains_nothing():
+    logits = torch.randn(3, 50, 2, 2).double()  # views, seeds, members, classes
+    margins = logits[..., 1] - logits[..., 0]
+    ratios = (margins[1:] - margins[0]).square().mean(1) / margins[0].var(0, correction=0)
+    for scale in (1, 0.05):
+        found = ScoreStability()(None, None, output_of(scale * logits + 7))
+        assert float(found) == pytest.approx(float(ratios.log1p().sum() / 2), rel=1e-4)

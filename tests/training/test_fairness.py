@@ -44,6 +44,13 @@ def test_nifty_is_fairer_to_a_flip_and_steadier_than_plain(halves):
     assert ours["instability"] < usual["instability"]
 
 
+def test_stability_halves_instability_and_keeps_both_classes(halves):
+    ours, usual = (report(*halves, method="plain", stability=weight) for weight in (0.6, 0))
+    assert ours["instability"] < usual["instability"] / 2
+    assert ours["auroc"] > usual["auroc"] - 0.02
+    assert 0.3 < ours["positive_rate"] < 0.7
+
+
 @pytest.mark.parametrize("method", ["dfgnn", "fairgnn"])
 def test_the_other_fair_methods_narrow_the_gap(plain, halves, method):
     found = report(*halves, method=method)

@@ -38,6 +38,16 @@ def test_epochs_that_are_shorter_than_the_time_between_checks_have_them_too(smal
     assert history["validation_auroc", "validation_gap"].null_count().row(0) == (0, 0)
 
 
+def test_check_every_skips_checks_but_never_the_last(small):
+    often, seldom = (
+        dgl_fair.FairNodeClassifier(method="plain", hidden=8, epochs=7, check_every=every)
+        .fit(small)
+        .history["validation_loss"]
+        for every in (1, 3)
+    )
+    assert seldom.to_list() == [often[at] if at in (2, 5, 6) else None for at in range(7)]
+
+
 def test_the_auroc_of_several_classes_with_ties():
     random = np.random.default_rng(0)
     labels, scores = random.integers(3, size=300), random.integers(4, size=(3, 300))
