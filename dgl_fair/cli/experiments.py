@@ -118,6 +118,6 @@ def dfgnn(out: Path, datasets: list[str], seeds: int | None, epochs: int | None)
 
     announce_compiling()
     datasets = datasets or default_datasets()
-    last = reproduce_dfgnn(out, datasets=datasets, seeds=seeds or 1, epochs=epochs, progress=True)
+    last = reproduce_dfgnn(out, datasets=datasets, seeds=seeds or 5, epochs=epochs, progress=True)
     show_rows(last, ["dataset", "panel", "lambda", "auroc", "ddp", "acc_s", "one_class"], 100)
     say(f"Wrote {out}")

@@ -15,7 +15,6 @@ from .protocol import BACKBONES, NIFTY, TRAINING, paper_files, paper_split
 from .published import METRICS, PUBLISHED
 from .runs import Row, averaged, in_parallel, measure, remembered, tracked
 
-PARTS = ("table1", "table2", "table3", "figure3", "stability")
 _LAMBDAS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9)
 #: Each of Table 2's backbones, by the name that `--backbones` has for it.
 _NAMES = {"gcn": "GCN", "gin": "GIN", "sage": "GraphSAGE", "infomax": "Infomax", "jk": "JK"}
@@ -23,7 +22,7 @@ _PLAIN: Row = {"method": "plain", "sensitive_input": True}
 
 
 def _methods(part: str, dataset: str, backbones: Sequence[str]) -> dict[str, Row]:
-    """Each row's name in the paper, and its options beyond the protocol's."""
+    """Each row's name, and its options beyond the protocol's."""
     if part == "table1":
         return {
             "FairGCN": {"method": "fairgnn", "layers": 1, "sensitive_input": False},

@@ -36,7 +36,8 @@ def test_sizes_and_checksums(real_data, name, nodes, edges):
 
 
 def test_without_the_archive_credit_is_rebuilt_at_its_density(real_data):
-    assert load_dataset("credit_dense").num_edges == pytest.approx(1_421_858, rel=0.01)
+    published = 1_436_858 - 30_000 // 2  # that count has half an edge for each self-loop
+    assert load_dataset("credit_dense").num_edges == pytest.approx(published, rel=0.01)
 
 
 @pytest.mark.parametrize(("name", "threshold"), [("german", 0.8), ("bail", 0.6)])

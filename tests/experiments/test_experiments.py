@@ -67,7 +67,8 @@ def test_reproducing_nifty_goes_on_where_it_stopped(real_data, tmp_path, monkeyp
 
 def test_reproducing_deep_fair_gnn(small, tmp_path, monkeypatch):
     monkeypatch.setattr("dgl_fair.experiments.dfgnn.generate_graph", lambda _: small)
-    cli("reproduce", "dfgnn", "--datasets", "generated", "--epochs", 2, "--out", tmp_path)
+    flags = "--datasets generated --seeds 1 --epochs 2"
+    cli("reproduce", "dfgnn", *flags.split(), "--out", tmp_path)
     curves = pl.read_csv(tmp_path / "curves.csv")
     assert curves["epoch"].unique().to_list() == [1, 2]
     assert curves["auroc", "ddp", "acc_s"].null_count().row(0) == (0, 0, 0)
