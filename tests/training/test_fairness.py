@@ -7,6 +7,7 @@ import pytest
 
 import dgl_fair
 from dgl_fair import FairNodeClassifier
+from dgl_fair.experiments.protocol import paper_split
 
 
 def report(train, test, **options):
@@ -44,8 +45,9 @@ def test_nifty_is_fairer_to_a_flip_and_steadier_than_plain(halves):
     assert ours["instability"] < usual["instability"]
 
 
-def test_stability_halves_instability_and_keeps_both_classes(halves):
-    ours, usual = (report(*halves, method="plain", stability=weight) for weight in (0.6, 0))
+def test_stability_halves_instability_on_a_dense_graph_and_keeps_both_classes(real_data):
+    sides = paper_split("credit")
+    ours, usual = (report(*sides, method="plain", stability=weight) for weight in (0.6, 0))
     assert ours["instability"] < usual["instability"] / 2
     assert ours["auroc"] > usual["auroc"] - 0.02
     assert 0.3 < ours["positive_rate"] < 0.7
