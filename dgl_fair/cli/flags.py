@@ -27,10 +27,12 @@ _SECTIONS = {
     "Decisions": "threshold positive_rate calibrate",
     "Network": "backbone layers hidden dropout lipschitz inputs standardize",
     "Terms of the loss": (
-        "penalty penalty_layers penalty_weight epsilon sparsity erase stability feature_noise "
-        "edge_drop adversary"
+        "penalty penalty_layers penalty_weight epsilon sparsity erase stability score_stability "
+        "feature_noise edge_drop adversary"
     ),
-    "Training": "epochs batch_size learning_rate weight_decay fanout first_hop sampler seed",
+    "Training": (
+        "epochs check_every batch_size learning_rate weight_decay fanout first_hop sampler seed"
+    ),
     "Hardware": "device precision cuda_graph ip_config partitions",
     "Output": "out top parts overwrite resume references",
 }
@@ -85,7 +87,7 @@ source = _together(
     ),
     _repeated("--edges", "FILE", "A table of links."),
     click.option("--graph", type=PATH, metavar="STORE", help="A store from `prepare`, instead."),
-    click.option("--dataset", help="Or german, bail, credit, nba or pokec."),
+    click.option("--dataset", help="Or german, bail, credit, credit_dense, nba or pokec."),
     click.option("--id", metavar="COL", help="The id column. Without it, rows count from 0."),
     _repeated("--source", "COL", "An edge's first end, by name or by position from 1."),
     _repeated("--target", "COL", "An edge's second end."),
