@@ -83,7 +83,7 @@ class Draws:
             "fitting": fitting,
             "judging": members.judging.numpy()[folds],
             "belonging": np.asarray(belonging, np.float32),
-            "agility": np.float32([max(1 / (1 + step / _AGILE_STEPS), _LEAST_AGILITY)]),
+            "agility": np.full(1, max(1 / (1 + step / _AGILE_STEPS), _LEAST_AGILITY), np.float32),
             "learning_units": members.learning_units.numpy()[folds if members.count > 1 else []],
             "noise": np.asarray(noise, np.float32),
             "rate": np.float32(options.learning_rate * self._schedule(step)),

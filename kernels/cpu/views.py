@@ -1,13 +1,15 @@
 """`kernels.convolve` for several views of one table, at little more than the cost of one.
 
-A view differs from the first in the few columns that it scales, shifts or perturbs, and in the few
-rows that lost an edge. Only those differences are multiplied. `inputs[view]` keeps them for the
-backward pass: a whole row where an edge was lost, and else the changed columns, packed to the left.
+A view differs from the first in the few columns that it scales or shifts, or along its one vector
+of noise, and in the few rows that lost an edge. Only those differences are multiplied.
+`inputs[view]` keeps them for the backward pass: a whole row where an edge was lost, and else the
+changes in a few columns, packed to the left.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numba import prange
 from torch import Tensor
 
@@ -26,22 +28,37 @@ _ROWS, _THINNED = range(2)
 
 
 class _Changes(NamedTuple):
-    """The input columns in which each view differs from the first."""
+    """Input columns whose changes, each times a direction, add up to a view's difference."""
 
     columns: Array  #: `(views, most)`, of which a view uses the first `counts[view]`
     counts: Array  #: `(views,)`
+    directions: Array  #: `(views, most, width)`
 
     @classmethod
     def of(cls, gather: Gather, views: int, width: int) -> "_Changes":
-        differs = np.zeros((views, width), np.bool_)
-        if gather.scale is not None:
-            scale, shift = array(gather.scale), array(gather.shift)
-            noise = shift if gather.noise is None else array(gather.noise)
-            changes = (scale != scale[0]) | (shift != shift[0]) | (noise != noise[0])
-            differs[:] = np.tile(changes, 1 + gather.concat)
-        counts = differs.sum(1)
-        order = np.argsort(~differs, axis=1, kind="stable")
-        return cls(np.ascontiguousarray(order[:, : counts.max(initial=0)]), counts)
+        found = [_differences(gather, view, width >> gather.concat) for view in range(views)]
+        counts = np.array([len(own) << gather.concat for own, _ in found], np.int64)
+        columns = np.zeros((views, counts.max(initial=0)), np.int64)
+        directions = np.zeros((*columns.shape, width), np.float32)
+        for view, (own, along) in enumerate(found):
+            for half in range(1 + gather.concat):  # the node's own inputs, and its neighbours'
+                places, start = slice(half * len(own), (half + 1) * len(own)), half * (width // 2)
+                columns[view, places] = start + own
+                directions[view, places, start : start + along.shape[1]] = along
+        return cls(columns, counts, directions)
+
+
+def _differences(gather: Gather, view: int, width: int) -> tuple[Array, Array]:
+    """One view's columns and directions, among the `width` columns of the table."""
+    scale, shift, noise = (
+        np.zeros(width) if part is None else array(part)[view % len(part)] - array(part)[0]
+        for part in (gather.scale, gather.shift, gather.noise)
+    )
+    if noise.any() and not (scale.any() or shift.any()):
+        largest = np.abs(noise).argmax(keepdims=True)  # one column tells how much a row got
+        return largest, noise[None] / noise[largest]
+    columns = np.flatnonzero((scale != 0) | (shift != 0) | (noise != 0))
+    return columns, columns[:, None] == np.arange(width)
 
 
 def convolve(table: Tensor, gather: Gather, dense: Dense, inputs: Tensor, out: Tensor) -> None:
@@ -51,7 +68,7 @@ def convolve(table: Tensor, gather: Gather, dense: Dense, inputs: Tensor, out: T
         table_array(table)[0],
         GatherArrays.of(gather),
         changes,
-        dense.weight[changes.columns],
+        (torch.from_numpy(changes.directions) @ torch.from_numpy(dense.weight)).numpy(),
         dense,
         array(inputs),
         array(out),
@@ -139,7 +156,7 @@ def _convolve_tile(
     first: int,
     last: int,
 ) -> None:
-    (columns, counts), (weight, bias, floor) = changes, dense
+    (columns, counts, _), (weight, bias, floor) = changes, dense
     size, (width, hidden) = last - first, weight.shape
     sums, tile = scratch[_SUMS][:size], scratch[_TILE][:size, :width]
     base = scratch[_BASE][:size, :hidden]  # the first view, before its activation
@@ -210,7 +227,7 @@ def _backward_tile(
     last: int,
 ) -> None:
     """The weight's gradient is baseᵀ · (the views' sum) + each view's differenceᵀ · its own."""
-    columns, counts = changes
+    _, counts, directions = changes
     size, width, hidden = last - first, inputs.shape[1], grad.shape[1]
     total, passed = scratch[_TOTAL][:size, :hidden], scratch[_PASSED][:size, :hidden]
     whole, products = scratch[_WHOLE][:, :width], scratch[_PRODUCTS][:, :hidden]
@@ -225,8 +242,8 @@ def _backward_tile(
             _add_row(total, i, passed, i)
         count = _split(inputs[start : start + size], thinned, packed, whole, rows)
         multiply(products[: counts[view]], packed.T, passed, passed[:0], NO_FLOOR)
-        for place in range(counts[view]):
-            _add_row(sums, columns[view, place], products, place)
+        along = directions[view][: counts[view]]
+        multiply(sums[:-1], along.T, products[: counts[view]], sums, NO_FLOOR)
         for k in range(count):
             _copy_row(products, k, passed, rows[k])
         if count:

@@ -49,6 +49,21 @@ def test_three_views(device, concat, tables, fixed):
     )
 
 
+@pytest.mark.parametrize("concat", [False, True])
+def test_a_view_that_differs_by_noise_alone(device, concat):
+    gather, table = random_gather(120, 101, 37, 3, concat), torch.randn(1, 120, 37)
+    gather.scale[1], gather.shift[1], gather.noise[1] = (
+        gather.scale[0],
+        gather.shift[0],
+        table[0, 0],
+    )
+
+    def op(weight, bias):
+        return convolve(table.to(weight), moved(gather, weight), weight, bias, relu=True)
+
+    assert difference(op, [torch.randn(37 << concat, 19), torch.randn(19)], device) < 1e-5
+
+
 @given(
     st.tuples(st.integers(1, 300), st.integers(1, 300), st.integers(1, 300), st.integers(2, 200)),
     st.booleans(),
