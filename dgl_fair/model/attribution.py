@@ -21,7 +21,8 @@ from .model import Model
 from .neighborhoods import Neighborhoods, neighborhoods
 
 LINKS = "the number of links"
-_STEPS = 32  # on the way from the baseline's inputs to the real ones
+#: On the way from the baseline's inputs to the real ones. Batch norm makes sharper bends in it.
+_STEPS, _STEPS_WITH_BATCH_NORM = 32, 128
 _MOST_VALUES = 1 << 19  # of the steps that are taken at once
 
 
@@ -75,7 +76,8 @@ class Attributor:
         pairs, margins = zip(*(self._baseline(*pair) for pair in rivals.tolist()), strict=True)
         own_start, others_start = torch.stack(pairs, dim=1)
         start = torch.cat([own_start, others_start.index_select(0, around.owners[count:])])
-        by_row = _integrated_gradients(log_odds, start, inputs)
+        steps = _STEPS_WITH_BATCH_NORM if self.model.network.statistics() else _STEPS
+        by_row = _integrated_gradients(log_odds, start, inputs, steps)
         others = (by_row[:count] * self._shared).index_add_(
             0, around.owners[count:], by_row[count:]
         )
@@ -123,12 +125,12 @@ def _adding_up(effects: Tensor, totals: Tensor) -> Tensor:
 
 
 def _integrated_gradients(
-    function: Callable[[Tensor], Tensor], start: Tensor, end: Tensor
+    function: Callable[[Tensor], Tensor], start: Tensor, end: Tensor, count: int
 ) -> Tensor:
     """Each input's part in the change of the sum of `function`, which takes a stack of inputs."""
     path, slopes = end - start, torch.zeros_like(end)
-    midpoints = (torch.arange(_STEPS) + 0.5) / _STEPS
+    midpoints = (torch.arange(count) + 0.5) / count
     for steps in midpoints.split(max(_MOST_VALUES // end.numel(), 1)):
         between = torch.addcmul(start, steps[:, None, None], path).requires_grad_()
         slopes += torch.autograd.grad(function(between).sum(), between)[0].sum(0)
-    return slopes * path / _STEPS
+    return slopes * path / count

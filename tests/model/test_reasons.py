@@ -70,7 +70,7 @@ def test_the_baseline_is_like_the_people_at_the_threshold_and_shows_no_hub(model
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_effects_are_the_integrated_gradients_and_add_up(small, backbone):
     graph = small.subgraph(np.arange(150)).only(range(40))
-    model = brief(small, backbone=backbone, epochs=30, inputs="plain").model
+    model = brief(small, backbone=backbone, epochs=50, inputs="plain").model
     attributor, given = Attributor(model), model.surroundings(replace(graph, targets=None))
     found = next(attributor(graph))
     logits = model.logits(given)[: len(found.own)]
