@@ -14,10 +14,12 @@ from dgl_fair.files import write_json
 from dgl_fair.options import Options
 
 POKEC = (POKEC_NODES, 64)
+LIKE_FOR_LIKE = {"batch_size": 1024, "first_hop": "sampled"}
 #: A data set's name or a generated graph's nodes and features, and the options.
 GRID = {
     "Pokec-scale, Lipschitz layers alone": (POKEC, {"penalty": "none", "max_gap": None}),
     "Pokec-scale, the default method": (POKEC, {}),
+    "Pokec-scale, the default with an exact first hop": (POKEC, {"first_hop": "exact"}),
     "Pokec-scale, the same at epsilon=0.1": (POKEC, {"epsilon": 0.1}),
     "Pokec-scale, with NIFTY as well": (POKEC, {"stability": 0.6, "sensitive_input": True}),
     "Pokec-scale, fed by DGL's sampler": (POKEC, {"sampler": "dgl"}),
@@ -50,9 +52,8 @@ if __name__ == "__main__":
     print("Work | Ours, ms | Baseline, ms | Floor, ms | Speed-up | Memory, MB | Gradient errors")
     for name, (source, options) in GRID.items():
         if any(name.startswith(word) for word in sys.argv[1:] or [""]):
-            steps = 10 if name in ("batch 8192", "3 layers") else 200 if "Pokec" in name else 60
-            results[name] = race(
-                graph_of(source), Options.resolve(**{"batch_size": 1024} | options), steps=steps
-            )
+            steps = 10 if name in ("batch 8192", "3 layers") else 100 if "Pokec" in name else 60
+            given = Options.resolve(**LIKE_FOR_LIKE | options)
+            results[name] = race(graph_of(source), given, steps=steps)
             print(row(name, results[name]), flush=True)
     write_json("runs/steps.json", results)
