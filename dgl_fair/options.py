@@ -110,9 +110,7 @@ class Options:
     precision: str = _option(
         "float32", ("float32", "bfloat16"), "The type of the inputs in training."
     )
-    cuda_graph: bool | None = _option(
-        None, bool, "Whether to replay each step as one CUDA graph; by default, where it can be."
-    )
+    cuda_graph: bool = _option(False, bool, "Whether to replay each step as one CUDA graph.")
     seed: int = _option(0, int, "Fixes the split, the weights and the samples.", "[0, 4294967295]")
 
     @classmethod

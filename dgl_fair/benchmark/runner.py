@@ -67,7 +67,7 @@ def _time(runner: Any, steps: int) -> dict[str, Any]:
     """The mean of some steps, and of each stage in those same steps."""
     runner.step()  # untimed: the other side's threads spin for a while after its turn
     stages = Stages()
-    if getattr(runner.stepper, "replay", None) is None:
+    if not runner.stepper.options.cuda_graph:
         runner.stepper.stage = stages
     start = now()
     for _ in range(steps):

@@ -21,17 +21,7 @@ _ALIGNMENT = 16  # bytes, at which Triton's loads are widest
 _CAPTURING = threading.Lock()
 
 
-def wants_replay(problem: Problem, options: Options, processes: ProcessGroup) -> bool:
-    """What `cuda_graph` says. By default, a process that trains alone replays where it can."""
-    obstacle = _obstacle(problem, options, processes)
-    if options.cuda_graph is None:
-        return processes.size == 1 and obstacle is None
-    if options.cuda_graph and obstacle:
-        raise InputError(f"cuda_graph needs {obstacle}.")
-    return options.cuda_graph
-
-
-def _obstacle(problem: Problem, options: Options, processes: ProcessGroup) -> str | None:
+def check_replayable(problem: Problem, options: Options, processes: ProcessGroup) -> None:
     """A replay repeats one step's kernels and shapes on new inputs, and nothing else."""
     steered = options.has_penalty or options.has_budget
     obstacles = {
@@ -46,7 +36,8 @@ def _obstacle(problem: Problem, options: Options, processes: ProcessGroup) -> st
             options.adversary or options.dropout or options.backbone_traits.draws_random_numbers
         ),
     }
-    return next((name for name, found in obstacles.items() if found), None)
+    if needs := [name for name, found in obstacles.items() if found]:
+        raise InputError(f"cuda_graph needs {needs[0]}.")
 
 
 class Replay:

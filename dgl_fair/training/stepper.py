@@ -24,7 +24,7 @@ from .loss import loss_terms, task_weight, weight_decay
 from .optimizer import SHORT_MEMORY, USUAL_MEMORY, Adam, flat_size, flattened
 from .own_only import input_masks
 from .problem import Problem
-from .replay import Replay, wants_replay
+from .replay import Replay, check_replayable
 
 
 class Stepper:
@@ -65,7 +65,8 @@ class Stepper:
         self.draw, self.replay = Draws(problem, options, self.views), None
         #: Wraps each named part of a step. The benchmark puts its clock here.
         self.stage: Callable[[str], AbstractContextManager[Any]] = nullcontext
-        if wants_replay(problem, options, processes):
+        if options.cuda_graph:
+            check_replayable(problem, options, processes)
             self.replay = Replay(device)
 
     def __call__(self, step: int) -> Tensor:

@@ -132,7 +132,6 @@ class Machine:
             patch.setattr(torch, name, self._factory(getattr(torch, name)))
         for name, value in self._cuda().items():
             patch.setattr(torch.cuda, name, value)
-        patch.setattr("dgl_fair.training.stepper.wants_replay", lambda *_: False)
         executor = interpreter.GridExecutor
         patch.setattr(executor, "__call__", self._launcher(executor.__call__))
 

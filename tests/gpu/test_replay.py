@@ -1,6 +1,7 @@
 import gc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import torch
 import dgl_fair
 from dgl_fair.distributed.ranks import ProcessGroup
 from dgl_fair.options import Options
+from dgl_fair.training.replay import _Inputs
 from dgl_fair.training.run import Fit
 
 pytestmark = pytest.mark.gpu
@@ -28,7 +30,9 @@ GRAPHS = {
 
 
 def stepper(graph=GRAPH, **given):
-    options = Options.resolve(**{"hidden": 64, "fanout": 3, "batch_size": 96} | given)
+    options = Options.resolve(
+        **{"hidden": 64, "fanout": 3, "batch_size": 96, "cuda_graph": True} | given
+    )
     return Fit(graph, options, ProcessGroup()).training.stepper
 
 
@@ -52,8 +56,8 @@ def losses(take, steps=range(14)):
     ],
     ids=str,
 )
-def test_by_default_a_card_replays_what_eager_steps_would_do(graph, given):
-    replayed, eager = (stepper(GRAPHS[graph], cuda_graph=flag, **given) for flag in (None, False))
+def test_a_card_replays_what_eager_steps_would_do(graph, given):
+    replayed, eager = (stepper(GRAPHS[graph], cuda_graph=flag, **given) for flag in (True, False))
     torch.testing.assert_close(losses(replayed), losses(eager), atol=1e-3, rtol=0)
     assert replayed.replay.graphs
     assert eager.replay is None
@@ -81,13 +85,21 @@ def test_threads_capture_side_by_side():
 
 
 @needs_a_card
-def test_what_cannot_be_replayed_runs_as_usual_unless_a_replay_is_demanded():
-    assert stepper(dropout=0.1).replay is None
+def test_what_cannot_be_replayed_is_refused():
     with pytest.raises(dgl_fair.InputError, match="cuda_graph needs no adversary, no dropout"):
-        stepper(dropout=0.1, cuda_graph=True)
+        stepper(dropout=0.1)
 
 
 def test_the_cpu_never_replays():
-    assert stepper(device="cpu").replay is None
     with pytest.raises(dgl_fair.InputError, match="cuda_graph needs a GPU"):
-        stepper(device="cpu", cuda_graph=True)
+        stepper(device="cpu")
+
+
+def test_one_buffer_carries_each_steps_inputs_whole(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "pin_memory", torch.Tensor.clone)
+    monkeypatch.setattr(torch.cuda, "Event", MagicMock)
+    draw = stepper(device="cpu", cuda_graph=False, stability=0.5).draw
+    inputs = _Inputs(draw(0, 0)[0], torch.device("cpu"))
+    for step in (1, 2):
+        wanted = list(draw(step, step)[0])
+        torch.testing.assert_close(inputs.send(wanted), wanted, atol=0, rtol=0)
