@@ -4,6 +4,7 @@ import pytest
 import torch
 from fairlearn.metrics import demographic_parity_difference
 
+from dgl_fair.kernels.steering import Seeds
 from dgl_fair.nn.network import Output
 from dgl_fair.objectives.budget import Budget, apply
 from dgl_fair.objectives.multiplier import Multiplier
@@ -59,3 +60,18 @@ def test_only_groups_that_differ_or_can_be_measured_are_steered():
     assert steered([10_000] * 5, [0.5] * 5) == [0, 1, 2, 3, 4]
     assert steered([300, 200, 12], [0.5, 0.5, 0.7]) == [0, 1]
     assert steered([300, 9], [0.1, 0.9]) == []
+
+
+def test_members_whose_gaps_cancel_are_each_steered():
+    budget = Budget.over([["a", "b"]], "parity", 0.02, None)
+    term = Multiplier(budget, torch.full((2, 1), 1e8), torch.zeros(2), None, members=2)
+    term.steer(torch.ones(2, 1, dtype=torch.bool))
+    groups, folds = torch.arange(400) % 2, torch.arange(400) // 200
+    logits = torch.eye(2)[torch.stack([groups, 1 - groups], dim=1)]  # each favours another group
+    seeds = Seeds(
+        groups, groups, torch.eye(2)[folds], torch.eye(2)[groups][:, None].repeat(1, 2, 1)
+    )
+    term.push(logits, seeds, agility=torch.ones(1))
+    first, second = term.integral[:, 1, 0]
+    assert first > 0.01
+    assert second == pytest.approx(-first)
