@@ -22,6 +22,7 @@ class Multiplier(Term):
         offset: The operating point, in the network's class-balanced logits.
         positive_rate: If given, the operating point is each batch's own quantile instead.
         members: Of the network. Each has multipliers of its own.
+        measured: Like `counts`: the nodes that the budget will be judged on, if not all of them.
     """
 
     # `Steering` describes these.
@@ -40,9 +41,11 @@ class Multiplier(Term):
         offset: Tensor,
         positive_rate: float | None,
         members: int = 1,
+        measured: Tensor | None = None,
     ) -> None:
         super().__init__()
         self.budget, self.counts, self.positive_rate = budget, counts, positive_rate
+        self.measured = counts if measured is None else measured
         sets, (groups, num_conditions) = len(budget.pooling), counts.shape
         self.register_buffer("offset", offset)
         self.register_buffer("steered", torch.zeros(sets, num_conditions, dtype=torch.bool))
@@ -59,7 +62,7 @@ class Multiplier(Term):
         self.steered.copy_(steered)
         self.deviation.copy_(deviation)
         self.reference.copy_(reference)
-        self.unit_errors.copy_(apply(deviation.square(), 1 / self.counts.clamp(min=1)).sqrt())
+        self.unit_errors.copy_(apply(deviation.square(), 1 / self.measured.clamp(min=1)).sqrt())
 
     def shared_state(self) -> list[Tensor]:
         return [self.integral, self.recent]

@@ -22,11 +22,11 @@ from ..objectives.multiplier import quantile_offset
 from ..options import Options
 from ..sampling.seeds import equal_shares, resampled
 from .members import FITTED_BY_ALL, FITTED_BY_NONE
-from .problem import Problem
+from .problem import FINAL_NODES, Problem
 
 Array = NDArray[Any]
 
-_FINAL_NODES, _INTERIM_NODES = 100_000, 6_000
+_INTERIM_NODES = 6_000
 _FINAL_TRIES, _INTERIM_TRIES = 12, 4  # of the landing
 _DRAWS_A_NODE = 4  # of a resample by weight, in which a node is then a quarter off at most
 #: Past either, checks during training also sample each node's neighbours.
@@ -61,7 +61,7 @@ class Check:
         known, random = problem.known, np.random.default_rng([options.seed, 2])
         num_edges = problem.shape.mean_degree * len(known.labels)
         self.exact = final or (len(known.rows) <= _LARGE_NODES and num_edges <= _LARGE_EDGES)
-        most = _FINAL_NODES if final else _INTERIM_NODES
+        most = FINAL_NODES if final else _INTERIM_NODES
         # One order serves every purpose, so that the samples overlap as far as they can.
         shuffled = random.permutation(known.rows)
         folds, is_validation = problem.folds[shuffled], np.zeros(len(known.labels), np.bool_)
@@ -222,8 +222,8 @@ class Check:
         steered = steered | budget.worth_steering(rates, counts)
         contrast = budget.contrast(problem.group_counts, steered)
         reference = apply(contrast.reference, rates)
-        # A quick sample must not aim lower than the graph will, or it would misjudge the cost.
-        sizes = (counts if self.final else problem.group_counts).clamp(min=1)
+        # A quick sample must not aim lower than the final one will, or it would misjudge the cost.
+        sizes = (counts if self.final else problem.measured_counts).clamp(min=1)
         variances = reference * (1 - reference) * apply(contrast.deviation**2, 1 / sizes)
         errors = linked_errors = variances.clamp(min=0).sqrt()
         if self.final:

@@ -88,7 +88,12 @@ def _multiplier(problem: Problem, options: Options) -> Multiplier:
     known, base_rates = problem.known, torch.from_numpy(problem.known.base_rates).float()
     offset = base_rates.log() + threshold_offset(base_rates, options.threshold)
     multiplier = Multiplier(
-        problem.budget, problem.group_counts, offset, options.positive_rate, problem.members.count
+        problem.budget,
+        problem.group_counts,
+        offset,
+        options.positive_rate,
+        problem.members.count,
+        problem.measured_counts,
     )
     # Until there are decisions to go by, the labels tell which groups differ.
     rates = problem.rates(known.train)

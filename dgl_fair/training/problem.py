@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..decision.uncertainty import over
 from ..devices import choose_device
 from ..distributed.ranks import ProcessGroup
 from ..distributed.servers import RemoteGraph
@@ -27,11 +28,15 @@ from ..objectives.budget import Budget
 from ..objectives.criteria import Rates
 from ..options import Options
 from ..sampling.block import Block
+from ..sampling.seeds import equal_shares
 from .feeds import Feed, LocalFeed
 from .first_hop import mix_first_hop, wants_exact_hop
-from .members import Members, node_folds
+from .members import FITTED_BY_ALL, Members, node_folds
 from .propensity import Propensity, fit_propensity
 from .supervision import Supervision
+
+#: The most nodes that the final check takes for each purpose.
+FINAL_NODES = 100_000
 
 
 @dataclass(frozen=True)
@@ -127,6 +132,17 @@ class Problem:
     def group_counts(self) -> Tensor:
         """`(groups, conditions)`: the training graph's nodes that the criterion counts."""
         return self.rates(self.known.rows).counts
+
+    @cached_property
+    def measured_counts(self) -> Tensor:
+        """About how many of `group_counts` the final check measures. Their errors set the aim."""
+        known = self.known
+        rows = (
+            known.rows[self.folds[known.rows] != FITTED_BY_ALL] if known.holds_out else known.rows
+        )
+        held_out = np.bincount(known.groups[rows] + 1, minlength=known.num_groups + 1)[1:]
+        fractions = over(np.array(equal_shares(held_out.tolist(), FINAL_NODES)), known.group_sizes)
+        return self.group_counts * torch.from_numpy(fractions).float()[:, None]
 
 
 def _local_inputs(

@@ -52,6 +52,8 @@ def auroc(model, test):
     ids=str,
 )
 def test_the_budget_holds_at_each_operating_point_and_the_forecast_covers_it(large, options):
+    if "validation_size" in options:  # so that as many nodes are held out as with cross-fitting
+        large = sides(600_000)
     model = fit(large[0], **options)
     found, (low, high) = gap(model, large[1]), model.forecast_["interval"]
     assert low <= found <= high
