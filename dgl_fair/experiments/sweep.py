@@ -100,5 +100,5 @@ def sweep(
 def _with_frontier(summary: pl.DataFrame, gap: str) -> pl.DataFrame:
     ranked = summary.with_row_index().sort(gap, "auroc", descending=[False, True], nulls_last=True)
     useful = pl.when(~pl.col("one_class")).then(pl.col("auroc")).fill_null(-1)
-    frontier = useful > useful.cum_max().shift(1, fill_value=-1)
+    frontier = (useful >= 0) & (useful == useful.cum_max())
     return ranked.with_columns(frontier=frontier).sort("index").drop("index")
