@@ -14,7 +14,7 @@ from .guards import claim_folder
 from .output import announce_compiling, say, show
 
 #: The people to train on, and the new ones to audit on: enough to show that the budget is met.
-NODES, NEWCOMERS, MEAN_DEGREE = 20_000, 80_000, 5
+NODES, NEWCOMERS, MEAN_DEGREE = 20_000, 160_000, 5
 MAX_GAP, SEED = 0.05, 0
 
 
