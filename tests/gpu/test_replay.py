@@ -1,6 +1,7 @@
 import gc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from unittest.mock import MagicMock
 
 import numpy as np
@@ -30,10 +31,11 @@ GRAPHS = {
 
 
 def stepper(graph=GRAPH, **given):
-    options = Options.resolve(
-        **{"hidden": 64, "fanout": 3, "batch_size": 96, "cuda_graph": True} | given
-    )
+    options = Options.resolve(**{"hidden": 64, "fanout": 3, "batch_size": 96} | given)
     return Fit(graph, options, ProcessGroup()).training.stepper
+
+
+replaying = partial(stepper, cuda_graph=True)
 
 
 def losses(take, steps=range(14)):
@@ -65,7 +67,7 @@ def test_a_card_replays_what_eager_steps_would_do(graph, given):
 
 @needs_a_card
 def test_a_graph_outlives_other_work_on_the_card():
-    wanted, take = losses(stepper(cuda_graph=False)), stepper()
+    wanted, take = losses(stepper(cuda_graph=False)), replaying()
     first = losses(take, range(5))
     points = torch.randn(400, 4, device="cuda")
     for size in range(10, 310):  # more sizes of clouds than are cached
@@ -80,19 +82,21 @@ def test_a_graph_outlives_other_work_on_the_card():
 def test_threads_capture_side_by_side():
     wanted = losses(stepper(cuda_graph=False))
     with ThreadPoolExecutor(4) as pool:
-        for found in pool.map(lambda _: losses(stepper()), range(12)):
+        for found in pool.map(lambda _: losses(replaying()), range(12)):
             torch.testing.assert_close(found, wanted, atol=1e-3, rtol=0)
 
 
 @needs_a_card
 def test_what_cannot_be_replayed_is_refused():
+    assert stepper(dropout=0.1).replay is None
     with pytest.raises(dgl_fair.InputError, match="cuda_graph needs no adversary, no dropout"):
-        stepper(dropout=0.1)
+        replaying(dropout=0.1)
 
 
 def test_the_cpu_never_replays():
+    assert stepper(device="cpu").replay is None
     with pytest.raises(dgl_fair.InputError, match="cuda_graph needs a GPU"):
-        stepper(device="cpu")
+        replaying(device="cpu")
 
 
 def test_one_buffer_carries_each_steps_inputs_whole(monkeypatch):
