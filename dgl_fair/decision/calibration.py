@@ -6,6 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 _PRIOR_NODES = 2.0  # how strongly a handful of labels is held to the network's own scale
+#: The weight of -log(slope). By chance a few held-out labels may disagree with a useful network,
+#: and the best fit would then give everyone one score.
+_BARRIER = 1.0
 
 
 def log_softmax(logits: NDArray[Any]) -> NDArray[Any]:
@@ -30,7 +33,8 @@ def calibrate(
 
     def loss(point: NDArray[Any]) -> tuple[float, NDArray[Any]]:
         logs = log_softmax(point[0] * logits + point[1:, None])
-        return pull @ (point - start) ** 2 / 2 - np.vdot(logs, truth), np.exp(logs)
+        prior = pull @ (point - start) ** 2 / 2 - _BARRIER * np.log(point[0])
+        return prior - np.vdot(logs, truth), np.exp(logs)
 
     point, (value, p) = start, loss(start)
     for _ in range(30):
@@ -39,7 +43,9 @@ def calibrate(
         hessian = np.diag(pull + np.concatenate([[np.vdot(p * apart, apart)], p.sum(1)]))
         hessian[0, 1:] = hessian[1:, 0] = (p * apart).sum(1)
         hessian[1:, 1:] -= np.einsum("in,jn->ij", p, p)
+        hessian[0, 0] += _BARRIER / point[0] ** 2
         gradient += pull * (point - start)
+        gradient[0] -= _BARRIER / point[0]
         step = np.linalg.solve(hessian, gradient)
         if gradient @ step < 1e-6 * len(labels):
             break

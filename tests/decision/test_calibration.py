@@ -19,3 +19,14 @@ def test_two_classes_are_platt_scaling():
 
 def test_one_class_loses_to_any_other_answer():
     assert score(0.1, Result(None, 0.1, True, 0)) > score(5, Result(None, 5, False, 1))
+
+
+def test_a_few_labels_that_disagree_by_chance_leave_the_ranking_whole():
+    random = np.random.default_rng(0)
+    x = random.normal(size=100)
+    labels = (random.logistic(size=len(x)) < -0.6 * x).astype(int)
+    assert np.corrcoef(x, labels)[0, 1] < -0.05
+    slope, intercepts = calibrate(np.stack([0 * x, x]), labels, np.bincount(labels) / len(x))
+    logits = (slope * x + np.diff(intercepts)).astype(np.float32)
+    assert len(np.unique(logits)) == len(x)
+    assert 0.01 < slope < 0.2
