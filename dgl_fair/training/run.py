@@ -20,6 +20,7 @@ from .checkpoints import Checkpoints, identity, read_checkpoint
 from .loop import Row, Training
 from .problem import Problem
 from .progress_bar import progress_bar
+from .threads import one_blas_thread
 
 Callback = Callable[[Row], Any]
 _STEPS_BETWEEN_POLLS = 16  # asking the other ranks about signals costs a message
@@ -41,7 +42,7 @@ class Fit:
         saved = read_checkpoint(checkpoint, processes) if resume and checkpoint else None
         if saved:
             options = options_to_resume(saved.about["run"], options)
-        with torch.enable_grad(), memory_advice():
+        with torch.enable_grad(), memory_advice(), one_blas_thread():
             self.training = training = Training(
                 Problem.prepare(graph, options, processes), options, processes
             )
@@ -61,6 +62,7 @@ class Fit:
         with (
             torch.enable_grad(),
             memory_advice(),
+            one_blas_thread(),
             progress_bar(training, shown=shown, resumed=self.resumed) as update,
         ):
             while not (training.finished or stop or self._signalled(signals)):
@@ -86,6 +88,7 @@ class Fit:
         self.interrupted = bool(number)
         return self.interrupted
 
+    @one_blas_thread()
     def model(self, *, best: bool = True) -> Model:
         problem, options = self.training.problem, self.training.options
         with memory_advice():
