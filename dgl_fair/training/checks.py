@@ -21,7 +21,7 @@ from ..objectives.criteria import Rates
 from ..objectives.multiplier import quantile_offset
 from ..options import Options
 from ..sampling.seeds import equal_shares, resampled
-from .members import FITTED_BY_ALL, FITTED_BY_NONE
+from .members import FITTED_BY_NONE
 from .problem import FINAL_NODES, Problem
 
 Array = NDArray[Any]
@@ -66,7 +66,6 @@ class Check:
         shuffled = random.permutation(known.rows)
         folds, is_validation = problem.folds[shuffled], np.zeros(len(known.labels), np.bool_)
         is_validation[known.validation if len(known.validation) else known.train] = True
-        held_out = shuffled[folds != FITTED_BY_ALL] if known.holds_out else shuffled
 
         def by_group(rows: Array, count: int) -> Array:
             groups = known.groups[rows]
@@ -77,7 +76,7 @@ class Check:
         samples = {
             "labelled": shuffled[is_validation[shuffled]][:most],
             "uniform": shuffled[: most if options.positive_rate or final else 0],
-            "held_out": by_group(held_out, most if options.has_budget or final else 0),
+            "held_out": by_group(problem.held_out(shuffled), most * (options.has_budget or final)),
             "fitted": by_group(shuffled[folds != FITTED_BY_NONE], most * options.has_budget),
         }
         samples["at_rate"] = samples["uniform"]

@@ -128,6 +128,10 @@ class Problem:
         sizes = self.shape.classes, known.num_groups
         return Rates(self.budget.criterion, labels, groups, *sizes, weights)
 
+    def held_out(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Those of these nodes that some member leaves out, or all where nothing is held out."""
+        return rows[self.folds[rows] != FITTED_BY_ALL] if self.known.holds_out else rows
+
     @cached_property
     def group_counts(self) -> Tensor:
         """`(groups, conditions)`: the training graph's nodes that the criterion counts."""
@@ -136,10 +140,7 @@ class Problem:
     @cached_property
     def measured_counts(self) -> Tensor:
         """About how many of `group_counts` the final check measures. Their errors set the aim."""
-        known = self.known
-        rows = (
-            known.rows[self.folds[known.rows] != FITTED_BY_ALL] if known.holds_out else known.rows
-        )
+        known, rows = self.known, self.held_out(self.known.rows)
         held_out = np.bincount(known.groups[rows] + 1, minlength=known.num_groups + 1)[1:]
         fractions = over(np.array(equal_shares(held_out.tolist(), FINAL_NODES)), known.group_sizes)
         return self.group_counts * torch.from_numpy(fractions).float()[:, None]
