@@ -81,8 +81,8 @@ class SeedBatches:
         groups: Every node's group, or -1 where it is unknown.
         num_groups: How many groups there are.
         size: The most nodes in a batch.
-        balance: Whether each group gets an equal quota of the batch, so that a small group's
-            distribution is seen as sharply as a large one's.
+        balance: Whether each group gets a fixed quota of the batch, and a small group more than its
+            proportion, so that its distribution is seen sharply too.
         seed: Fixes the order.
         sample_weights: Every node's, above zero for those given. Nodes are drawn in proportion to
             them, so that every term of the loss is weighted without knowing it.
@@ -124,7 +124,7 @@ class SeedBatches:
             (labelled[labelled_groups == group], unlabelled[unlabelled_groups == group])
             for group in range(self.num_groups)
         ]
-        counts = equal_shares([len(main) + len(spare) for main, spare in members], size - reserved)
+        counts = _group_quotas([len(main) + len(spare) for main, spare in members], size - reserved)
         for (main, spare), count in zip(members, counts, strict=True):
             quotas.append(_Quota(main, min(count, len(main)), self._weight_of(main) / total))
             quotas.append(_Quota(spare, max(count - len(main), 0), 0.0))
@@ -139,6 +139,17 @@ class SeedBatches:
         order = np.argsort(groups, kind="stable")
         bounds = np.searchsorted(groups[order], np.arange(self.num_groups + 1))
         return Seeds(nodes[order], bounds.tolist(), self.weights[order])
+
+
+def _group_quotas(sizes: Sequence[int], total: int) -> list[int]:
+    """Half of `total` in equal parts, and the rest in proportion to the nodes that are left.
+
+    Equal parts alone would leave the task with few nodes of the group that it mostly rests on.
+    """
+    equal = np.array(equal_shares(sizes, max(total // 2, min(total, 2 * len(sizes)))))
+    left = np.cumsum([0, *(sizes - equal)])
+    rest = min(total - equal.sum(), left[-1])
+    return (equal + np.diff(left * rest // max(left[-1], 1))).tolist()
 
 
 def equal_shares(sizes: Sequence[int], total: int) -> list[int]:

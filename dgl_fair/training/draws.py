@@ -110,7 +110,7 @@ class Draws:
     def _belonging(
         self, nodes: NDArray[np.int32], bounds: list[int], fitting: NDArray[np.float32]
     ) -> NDArray[np.float64]:
-        """The weights undo the batch's equal quotas for the groups. An unknown group has none."""
+        """The weights undo the batch's quotas for the groups. An unknown group has none."""
         known, propensity = self.problem.known, self.problem.propensity
         groups = known.groups[nodes]
         if propensity is None:

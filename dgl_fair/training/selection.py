@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from .checks import Result
 
-_FIRST_INTERVAL = 20  # steps between checks, to which a quarter of the steps so far is added
+_FIRST_INTERVAL = 45  # steps between checks, to which a quarter of the steps so far is added
 #: A gain below either of these is kept, but does not earn more steps.
 _PROGRESS, _PROGRESS_A_STEP = 3e-3, 1e-4
 _GAP_COST = 3.0  # in nats, of a gap of 1 that is clearly beyond the aim
