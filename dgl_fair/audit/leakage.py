@@ -29,6 +29,7 @@ def probe(points: Array, groups: Array, *, linear: bool = True) -> tuple[float, 
     found, codes = np.unique(groups[rows], return_inverse=True)
     if len(found) < 2:
         return np.nan, np.nan
+    points = points.astype(float)  # a nearly dead unit's spread may be too small for float32
     scaler = StandardScaler().fit(points[rows[::2]])
     fitted, held = (scaler.transform(points[rows[half::2]]) for half in (0, 1))
     classifier = (
@@ -38,7 +39,7 @@ def probe(points: Array, groups: Array, *, linear: bool = True) -> tuple[float, 
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the few passes are the regulariser
-        classifier.fit(fitted.astype(float if linear else np.float32), codes[::2])
+        classifier.fit(fitted if linear else fitted.astype(np.float32), codes[::2])
     scores = classifier.predict_proba(held)
     return auroc(labels=codes[1::2], scores=scores), (scores.argmax(1) == codes[1::2]).mean()
 

@@ -13,7 +13,7 @@ from torch.nn.functional import one_hot
 
 from ..objectives.budget import FEWEST
 
-_RIDGE = 1e-4  # of the mean variance
+_RIDGE = 1e-4  # of the mean variance: a direction with less is flat
 _RARELY = 0.02  # a unit that is active for fewer of the nodes is switched off
 
 
@@ -41,8 +41,9 @@ def fit_eraser(embedding: Tensor, groups: Tensor, head: Tensor) -> Eraser | None
     mean = embedding.mean(0)
     centered = embedding - mean
     head = head.double() - head.double().mean(1, keepdim=True)  # a common shift changes no score
-    pruning = _without_rare_units(embedding, head)
-    covariance = pruning.T @ (centered.T @ centered).double() @ pruning / len(centered)
+    covariance = (centered.T @ centered).double() / len(centered)
+    pruning = _pruning(embedding, covariance, head)
+    covariance = pruning.T @ covariance @ pruning
     directions = (members.T @ centered).double() @ pruning / len(centered)
 
     identity = torch.eye(len(mean), dtype=torch.float64)
@@ -55,13 +56,15 @@ def fit_eraser(embedding: Tensor, groups: Tensor, head: Tensor) -> Eraser | None
     return Eraser(mean, (pruning @ (identity - amounts @ directions)).float())
 
 
-def _without_rare_units(embedding: Tensor, head: Tensor) -> Tensor:
-    """A map that hands the rare units' part in the scores to the others.
+def _pruning(embedding: Tensor, covariance: Tensor, head: Tensor) -> Tensor:
+    """A map that drops rare units and flat directions, and hands their part in the scores on.
 
-    Such a unit is zero for nearly everyone, so after erasure it would show just what was erased.
+    Either is the same for nearly everyone, so after erasure it would show just what was erased.
     """
-    kept = ((embedding > embedding.amin(0)).float().mean(0) > _RARELY).double()
-    identity = torch.eye(len(kept), dtype=torch.float64)
-    handed_on = (head - kept[:, None] * head) @ torch.linalg.pinv(kept[:, None] * head, rtol=1e-10)
-    pruning = identity * kept + handed_on
-    return pruning if torch.allclose(pruning @ head, head) else identity  # too few were kept
+    kept = ((embedding > embedding.amin(0)).float().mean(0) > _RARELY).double()[:, None]
+    variances, directions = torch.linalg.eigh(kept * covariance * kept.T)
+    main = kept * directions[:, variances > _RIDGE * variances.mean()]
+    projected = main @ (main.T @ head)
+    pruning = main @ main.T + (head - projected) @ torch.linalg.pinv(projected, rtol=1e-10)
+    enough_kept = torch.allclose(pruning @ head, head)
+    return pruning if enough_kept else torch.eye(len(kept), dtype=torch.float64)

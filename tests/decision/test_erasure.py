@@ -25,3 +25,13 @@ def test_a_probe_reads_no_more_than_the_scores_and_they_stay_as_they_were(classe
 
     scores = leakage((embedding @ head).log_softmax(1).diff(dim=1))
     assert leakage(erased) < scores + 0.02 < leakage(embedding) - 0.03
+
+
+def test_twin_units_that_rarely_differ_do_not_show_what_was_erased():
+    groups = torch.randint(2, (12_000,))
+    latent = torch.randn(12_000, 4) + groups[:, None] * torch.tensor([0.0, 1, 0, 0])
+    twin = latent[:, 3] + 0.01 * groups * (torch.rand(12_000) < 0.01)
+    embedding, head = torch.column_stack([latent, twin]), torch.eye(5, 2) * torch.tensor([1, 0])
+    erased = fit_eraser(embedding[:8000], groups[:8000], head)(embedding)[8000:]
+    difference = erased[:, 4] - erased[:, 3]
+    assert difference.std() < 1e-6 or abs(roc_auc_score(groups[8000:], difference) - 0.5) < 0.05
