@@ -8,11 +8,15 @@ moves by at most r·m(u), a layer's output for v moves by at most r times
     σ(W) · the layer's own weighted sum of m                 for GCN, Eq. 3 and the MLP,
 
 because ReLU stretches nothing. Theorem 1 of NIFTY leaves out the neighbours' terms.
+
+Nor does it stretch a length in which each unit has a positive scale of its own. Any scales thus give
+a sound bound, and those that discount idle units give a tighter one.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -20,7 +24,6 @@ from torch import Tensor
 
 from ..choices import BACKBONES
 from ..kernels.convolve import convolve
-from ..kernels.gather import Gather
 from ..model.model import Model
 from ..nn.gin import GINConv
 from ..nn.layer import Layer, Table
@@ -58,41 +61,61 @@ def _rounded(value: float, direction: Callable[[float], int]) -> float:
 @torch.no_grad()
 def certify(model: Model, blocks: list[Block], logits: Tensor) -> Certificate:
     """For the last block's destinations, given their logits."""
-    weight = model.decision.weight.double()
+    scales = _unit_scales(model)
+    weight = model.decision.weight.double() / scales[-1][:, None]
     shifted, chosen = logits.double() + model.decision.offset, model.decision.choose(logits)
     margins = shifted.gather(1, chosen[:, None]) - shifted
     apart = torch.cdist(weight.T, weight.T)  # how fast the embedding moves one logit past another
     room = (margins / apart[chosen]).scatter(1, chosen[:, None], torch.inf).nan_to_num(0, torch.inf)
-    stretch = _stretch(model, blocks, slice(None))
+    stretch = _stretch(model, blocks, scales, slice(None))
     flips = None
     if width := model.encoding.sensitive_width:
         longest = min(width, 2) ** 0.5  # one indicator changes, or two
-        flips = (room.amin(1) > longest * _stretch(model, blocks, slice(-width, None))).numpy()
+        by_flip = longest * _stretch(model, blocks, scales, slice(-width, None))
+        flips = (room.amin(1) > by_flip).numpy()
     # A probability's slope in a difference of logits is at most a quarter.
     return Certificate((stretch * apart.max() / 4).numpy(), (room.amin(1) / stretch).numpy(), flips)
 
 
-def _stretch(model: Model, blocks: list[Block], inputs: slice) -> Tensor:
+def _stretch(model: Model, blocks: list[Block], scales: list[Tensor], inputs: slice) -> Tensor:
     """m for each target's embedding, when only these columns of the input move."""
-    moved = torch.ones(1, len(blocks[0].degrees), 1)
+    moved, boundaries = torch.ones(1, len(blocks[0].degrees), 1), pairwise(scales)
     for layer, block in zip(model.network.layers, blocks, strict=True):
-        gather, norms = _layer_bound(layer, block, Table(moved), inputs)
-        moved = convolve(moved, gather, torch.tensor(norms)[:, None], torch.zeros(1), relu=False)
-        inputs = slice(None)
+        norms = torch.ones(1)
+        for matrices in _products(layer):
+            before, after = next(boundaries)
+            scaled = [(matrix * after / before[:, None])[inputs] for matrix in matrices]
+            norms = norms * torch.stack([spectral_norm(matrix) for matrix in scaled]).float()
+            inputs = slice(None)
+        gather = cast(Any, layer).mix(block, Table(moved))
+        moved = convolve(moved, gather, norms[:, None], torch.zeros(1), relu=False)
     return moved.flatten().double() * _ROUNDING
 
 
-def _layer_bound(
-    layer: Layer, block: Block, table: Table, inputs: slice
-) -> tuple[Gather, list[float]]:
-    def norm(matrix: Tensor, rows: slice = inputs) -> float:
-        return float(spectral_norm(matrix[rows]))
-
-    own: Any = layer
+def _products(layer: Layer) -> list[Sequence[Tensor]]:
+    """A layer's products in their order. SAGE's has one matrix for a node and one for the rest."""
     if isinstance(layer, SAGEConv):
-        norms = [norm(matrix) for matrix in layer.matrices()]
-    elif isinstance(layer, GINConv):
-        norms = [norm(own.inner_weight()) * norm(own.weight(), slice(None))]
-    else:
-        norms = [norm(own.weight())]
-    return own.mix(block, table), norms
+        return [layer.matrices()]
+    if isinstance(layer, GINConv):
+        return [[layer.inner_weight()], [layer.weight()]]
+    return [[cast(Any, layer).weight()]]
+
+
+def _unit_scales(model: Model) -> list[Tensor]:
+    """For the inputs and after each product: what each unit's move counts for in a length.
+
+    A unit counts for more the more it moves the head, and for less the more the inputs move it.
+    """
+    products = [each for layer in model.network.layers for each in _products(layer)]
+    squares = [torch.stack([*matrices]).double().square().sum(0) for matrices in products]
+    moved, heard = [squares[0].new_ones(len(squares[0]))], [model.decision.weight.double().var(1)]
+    for forward, backward in zip(squares, reversed(squares), strict=True):
+        moved.append(moved[-1] @ forward)
+        heard.insert(0, backward @ heard[0])
+    hidden = zip(heard[1:], moved[1:], strict=True)
+    return [moved[0], *((_relative(out) / _relative(into)) ** 0.25 for out, into in hidden)]
+
+
+def _relative(squares: Tensor) -> Tensor:
+    """Each over the largest, and never zero."""
+    return (squares / squares.max()).nan_to_num(1).clamp(min=1e-8)

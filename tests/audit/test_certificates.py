@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from bench.certificates import smallest_change
 from dgl_fair import InputError
@@ -17,6 +18,16 @@ def test_a_search_by_gradient_finds_no_counterexample(small, backbone, lipschitz
         distance, slope = smallest_change(model, small, row)
         assert certified["radius"][row] <= distance < 50  # the search did change it
         assert slope <= certified["score_bound"][row]
+
+
+def test_a_unit_that_nothing_reads_hardly_loosens_the_bound(small):
+    model = brief(small, backbone="gcn", lipschitz="none", epochs=30)
+    first, second = (layer.weight.matrix for layer in model.model.network.layers)
+    with torch.no_grad():
+        second[0] = 0
+        before = model.certify(small)
+        first[:, 0] *= 100
+    assert model.certify(small)["radius"].median() > before["radius"].median() / 2
 
 
 def test_no_flip_changes_a_certified_node(small):
