@@ -80,16 +80,20 @@ def backward(
     grad: Tensor, inputs: Tensor, gather: Gather, active: Tensor | None, sums: Array
 ) -> None:
     """Fill `sums` with each thread's part of the weight's gradient, and the bias's below it."""
-    count, width = len(gather.rows), inputs.shape[1]
+    count, (width, hidden) = len(gather.rows), (inputs.shape[1], grad.shape[1])
+    changes = _Changes.of(gather, len(inputs) // max(count, 1), width)
+    by_change = np.zeros((len(sums), *changes.columns.shape, hidden), np.float32)
     _backward(
         array(grad),
         array(inputs),
         array(active, ndim=2),
         GatherArrays.of(gather),
-        _Changes.of(gather, len(inputs) // max(count, 1), width),
+        changes.counts,
         sums,
-        _scratch(width, grad.shape[1]),
+        by_change,
+        _scratch(width, hidden),
     )
+    sums[0, :-1] += np.einsum("vcw,vch->wh", changes.directions, by_change.sum(0))
 
 
 def _scratch(width: int, hidden: int) -> Array:
@@ -132,13 +136,12 @@ def _split(kept: Array, thinned: Array, packed: Array, whole: Array, rows: Array
     """Copy thinned rows to `whole`, listed in `rows`, and others to `packed`. Counts the first."""
     count = 0
     for i in range(len(kept)):
+        for place in range(packed.shape[1]):
+            packed[i, place] = 0 if thinned[i] else kept[i, place]
         if thinned[i]:
-            clear(packed[i : i + 1])
             _copy_row(whole, count, kept, i)
             rows[count] = i
             count += 1
-        else:
-            _copy_row(packed, i, kept, i)
     return count
 
 
@@ -219,15 +222,18 @@ def _backward_tile(
     inputs: Array,
     active: Array,
     gather: GatherArrays,
-    changes: _Changes,
+    counts: Array,
     sums: Array,
+    by_change: Array,
     scratch: Array,
     marks: Array,
     first: int,
     last: int,
 ) -> None:
-    """The weight's gradient is baseᵀ · (the views' sum) + each view's differenceᵀ · its own."""
-    _, counts, directions = changes
+    """The weight's gradient is baseᵀ · (the views' sum) + each view's differenceᵀ · its own.
+
+    The packed differences' part goes to `by_change`, which the caller turns along their directions.
+    """
     size, width, hidden = last - first, inputs.shape[1], grad.shape[1]
     total, passed = scratch[_TOTAL][:size, :hidden], scratch[_PASSED][:size, :hidden]
     whole, products = scratch[_WHOLE][:, :width], scratch[_PRODUCTS][:, :hidden]
@@ -241,9 +247,8 @@ def _backward_tile(
             thinned[i] = _thinned(gather, view, first + i)
             _add_row(total, i, passed, i)
         count = _split(inputs[start : start + size], thinned, packed, whole, rows)
-        multiply(products[: counts[view]], packed.T, passed, passed[:0], NO_FLOOR)
-        along = directions[view][: counts[view]]
-        multiply(sums[:-1], along.T, products[: counts[view]], sums, NO_FLOOR)
+        own = by_change[view][: counts[view]]
+        multiply(own, packed.T, passed, own, NO_FLOOR)
         for k in range(count):
             _copy_row(products, k, passed, rows[k])
         if count:
@@ -257,8 +262,9 @@ def _backward(
     inputs: Array,
     active: Array,
     gather: GatherArrays,
-    changes: _Changes,
+    counts: Array,
     sums: Array,
+    by_change: Array,
     scratch: Array,
 ) -> None:
     count = len(gather.rows)
@@ -271,8 +277,9 @@ def _backward(
                 inputs,
                 active,
                 gather,
-                changes,
+                counts,
                 sums[part],
+                by_change[part],
                 scratch[part],
                 marks,
                 first,
