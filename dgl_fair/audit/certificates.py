@@ -9,8 +9,8 @@ moves by at most r·m(u), a layer's output for v moves by at most r times
 
 because ReLU stretches nothing. Theorem 1 of NIFTY leaves out the neighbours' terms.
 
-Nor does it stretch a length in which each unit has a positive scale of its own. Any scales thus give
-a sound bound, and those that discount idle units give a tighter one.
+Nor does it stretch a length in which each unit has a positive scale of its own. Any scales thus
+give a sound bound, and those that discount idle units give a tighter one.
 """
 
 import math

@@ -13,6 +13,7 @@ from .timing import median_seconds
 
 Divergence = Callable[[Tensor, Tensor], Tensor]
 _JUDGED = 512  # points of each cloud, on which gradients are compared
+_CLOSE_ENOUGH = 0.005  # a peer's gradient need never be nearer than this to the converged one
 
 
 def pot(x: Tensor, y: Tensor, *, epsilon: float, tolerance: float = 1e-4) -> Tensor:
@@ -78,7 +79,7 @@ def gradient_errors(
 
 
 def fastest_peer(x: Tensor, y: Tensor, epsilon: float) -> tuple[str, Divergence]:
-    """The fastest solver and setting whose gradient on these points is as accurate as ours.
+    """The fastest solver and setting whose gradient here is within 0.5%, or as near as ours.
 
     If none is, the most accurate. GeomLoss takes part where it is installed.
     """
@@ -91,6 +92,7 @@ def fastest_peer(x: Tensor, y: Tensor, epsilon: float) -> tuple[str, Divergence]
     for scaling in (0.5, 0.8) if find_spec("geomloss") else ():
         peers[f"GeomLoss at {scaling}"] = partial(geomloss, epsilon=epsilon, scaling=scaling)
     errors = gradient_errors(peers | {"ours": partial(ours, epsilon=epsilon)}, x, y, epsilon)
-    needed = max(errors["ours"], min(errors[name] for name in peers if errors[name] >= 0))
+    best = min(errors[name] for name in peers if errors[name] >= 0)
+    needed = max(errors["ours"], best, _CLOSE_ENOUGH)
     accurate = [(name, peer) for name, peer in peers.items() if errors[name] <= needed]
     return min(accurate, key=lambda peer: median_seconds(partial(gradient, peer[1], x, y), 2))

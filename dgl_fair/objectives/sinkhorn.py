@@ -47,7 +47,7 @@ def sinkhorn_gap(
     points: Tensor, bounds: Sequence[int], pairs: Sequence[tuple[int, int]], epsilon: float
 ) -> Tensor:
     """The mean divergence of pairs of standardised clouds, whose mean cost is 2."""
-    return sinkhorn(points, bounds, _debiased(pairs), Solver(2 * epsilon, 3e-3, 100))[0]
+    return sinkhorn(points, bounds, _debiased(pairs), Solver(2 * epsilon, 1e-4, 100))[0]
 
 
 def _debiased(pairs: Sequence[tuple[int, int]]) -> dict[tuple[int, int], float]:

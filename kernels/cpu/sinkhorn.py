@@ -39,6 +39,7 @@ def sinkhorn(
     )
     rooms = Room(
         kernel=empty_array(teams, most, _odd_lines(most)),
+        products=empty_array(teams, most, _odd_lines(most)),
         scaled=empty_array(teams, most, width),
         moved=empty_array(teams, most, width),
         parts=parts // teams,
@@ -91,7 +92,9 @@ def _solve_for(
     grad: Array,
     results: Array,
 ) -> None:
-    room = Room(rooms.kernel[team], rooms.scaled[team], rooms.moved[team], rooms.parts)
+    room = Room(
+        rooms.kernel[team], rooms.products[team], rooms.scaled[team], rooms.moved[team], rooms.parts
+    )
     for k, weight in enumerate(weights):
         a, b = pairs[k]
         if a * len(rooms.kernel) // len(clouds.mean) == team:

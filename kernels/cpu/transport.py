@@ -2,7 +2,7 @@
 
 The plan is diag(u) · K · diag(v), with log2 K = 2·x·y ÷ (ε·ln 2) + column - the row's peak. An
 iteration is one pass over K, with no exponential. When v drifts far enough to risk underflow it
-is absorbed into `column`, and K is built again.
+is absorbed into `column`, and K is built again from the products x·y, which are kept.
 
 Each pass is shared among `parts` threads. With one, it starts no parallel loop, since it may be
 inside one already.
@@ -43,17 +43,18 @@ class Room(NamedTuple):
     """Scratch memory that serves each pair in turn."""
 
     kernel: Array
+    products: Array  #: x·y, for a pair of different clouds
     scaled: Array  #: a cloud's points, each times its scaling
     moved: Array  #: K times those
     parts: int  #: how many threads share the work
 
 
 @inner
-def _exponentiate(kernel: Array, gain: float, column: Array, peaks: Array) -> None:
+def _exponentiate(products: Array, gain: float, column: Array, peaks: Array, kernel: Array) -> None:
     for i in range(len(kernel)):
         peak = splat(-np.inf)
         for j in range(0, kernel.shape[1], LANES):
-            logits = load(kernel, i, j) * splat(gain) + load(column, 0, j)
+            logits = load(products, i, j) * splat(gain) + load(column, 0, j)
             peak = maximum(peak, logits)
             store(kernel, i, j, logits)
         peaks[i] = largest(peak)
@@ -71,13 +72,15 @@ def _build(
     column: Array,
     peaks: Array,
     kernel: Array,
+    products: Array,
     parts: int,
 ) -> None:
-    """Fill K and each row's peak, from points and transposed points."""
+    """Fill K and each row's peak, from points and transposed points or, with no `x`, `products`."""
     if parts == 1:
-        return _build_part(x, y, symmetric, gain, column, peaks, kernel, np.int64(0), parts)
-    for part in prange(parts):
-        _build_part(x, y, symmetric, gain, column, peaks, kernel, np.int64(part), parts)
+        part = np.int64(0)
+        return _build_part(x, y, symmetric, gain, column, peaks, kernel, products, part, parts)
+    for k in prange(parts):
+        _build_part(x, y, symmetric, gain, column, peaks, kernel, products, np.int64(k), parts)
 
 
 @inner
@@ -89,6 +92,7 @@ def _build_part(
     column: Array,
     peaks: Array,
     kernel: Array,
+    products: Array,
     part: int,
     parts: int,
 ) -> None:
@@ -98,11 +102,12 @@ def _build_part(
             if min(turn, 2 * parts - 1 - turn) == part:
                 _build_symmetric_tile(x, y, gain, column, peaks, kernel, first)
         return
-    start, stop = rows_of(part, parts, len(x))
+    start, stop = rows_of(part, parts, len(kernel))
     for first in range(start, stop, TILE):
         last = min(first + TILE, stop)
-        multiply(kernel[first:last], x[first:last], y, y[:0], NO_FLOOR)
-        _exponentiate(kernel[first:last], gain, column, peaks[first:last])
+        if len(x):
+            multiply(products[first:last], x[first:last], y, y[:0], NO_FLOOR)
+        _exponentiate(products[first:last], gain, column, peaks[first:last], kernel[first:last])
 
 
 @inner
@@ -252,7 +257,8 @@ def transport(
     """OT(x, y) and the marginal error; `weight` times the gradients is added in place."""
     epsilon, tolerance, iterations = stopping
     n, m, parts = len(x.points), len(y.points), room.parts
-    kernel, spread = room.kernel[:n, :m], x.norms.mean() + y.norms.mean()
+    kernel, products = room.kernel[:n, :m], room.products[:n, :m]
+    spread = x.norms.mean() + y.norms.mean()
     u, peaks, mass = np.empty(n, np.float32), np.empty(n, np.float32), np.empty(n, np.float32)
     v, new = np.empty((1, m), np.float32), np.empty(m, np.float32)
     sums = np.empty((parts, m + 2 * LANES), np.float32)
@@ -264,8 +270,9 @@ def transport(
     steady_steps, previous = 0, np.ones(m, np.float32)
     for steps_left in range(iterations - 1, -1, -1):
         if stale:
+            points = x.points[: n if steps_left == iterations - 1 else 0]
             across, gain = y.transposed[:, :m], 2 / (blur * _LN2)
-            _build(x.points, across, symmetric, gain, column, peaks, kernel, parts)
+            _build(points, across, symmetric, gain, column, peaks, kernel, products, parts)
             v[:] = 1 / np.sqrt(m)
         _iterate(kernel, u, v, sums, symmetric)
         error = _next_scaling(u, v[0], sums, symmetric, new)

@@ -4,7 +4,8 @@ from functools import partial
 import pytest
 import torch
 
-from dgl_fair.benchmark.transport import gradient, pot
+from dgl_fair.benchmark.transport import gradient, gradient_errors, ours, pot
+from dgl_fair.kernels.standardize import standardize
 from dgl_fair.objectives import sinkhorn_divergence
 from tests.helpers import relative_error
 
@@ -17,10 +18,17 @@ from tests.helpers import relative_error
 def test_value_and_gradient_are_pots(n, m, width, share, dtype):
     x, y = torch.randn(n, width).double(), 1.3 * torch.randn(m, width).double() + 0.3
     epsilon = share * torch.cdist(x, y).square().mean().item()
-    ours = partial(sinkhorn_divergence, epsilon=epsilon)
+    mine = partial(sinkhorn_divergence, epsilon=epsilon)
     theirs = partial(pot, epsilon=epsilon, tolerance=1e-8)
-    assert relative_error(ours(x.to(dtype), y.to(dtype)), theirs(x, y)) < 1e-3
-    assert relative_error(gradient(ours, x.to(dtype), y.to(dtype)), gradient(theirs, x, y)) < 3e-3
+    assert relative_error(mine(x.to(dtype), y.to(dtype)), theirs(x, y)) < 1e-3
+    assert relative_error(gradient(mine, x.to(dtype), y.to(dtype)), gradient(theirs, x, y)) < 3e-3
+
+
+@pytest.mark.parametrize("tail", [0, 0.7])
+def test_training_gets_pots_converged_gradient_even_among_hubs(tail):
+    sizes = (tail * torch.randn(1, 600, 1)).exp()
+    x, y = standardize(sizes * (torch.randn(600, 16) @ torch.randn(16, 64)).relu())[0].chunk(2)
+    assert gradient_errors({"ours": partial(ours, epsilon=1.0)}, x, y, 1.0)["ours"] < 0.005
 
 
 def test_a_cloud_and_its_copy_100_units_away_at_a_tiny_epsilon(device):
