@@ -13,7 +13,7 @@ from .runtime import Array, array, inner, parallel, serial, threads
 from .simd import LANES, load, splat, store, total
 from .transport import Cloud, Room, Stopping, transport
 
-_MOST_POINTS_ALONE = 2048  # of a cloud, for each thread to have a plan of its own in memory
+_SMALL_CLOUD = 2048  # points, up to which each thread may have a plan and its products in memory
 
 
 def sinkhorn(
@@ -30,16 +30,19 @@ def sinkhorn(
     parts, num_clouds = threads(), len(bounds) - 1
     # Where the clouds fall into one run a thread, as layers do, no thread need wait for another.
     apart = all(a * parts // num_clouds == b * parts // num_clouds for a, b in pairs)
-    teams = parts if apart and parts <= num_clouds and most <= _MOST_POINTS_ALONE else 1
+    small = most <= _SMALL_CLOUD
+    teams = parts if apart and small and parts <= num_clouds else 1
     clouds = Cloud(
         points=empty_array(count, width),
         transposed=empty_array(num_clouds, width, _odd_lines(most)),
         mean=np.empty((num_clouds, width), np.float32),
         norms=np.empty(count),
     )
+    kernel = empty_array(teams, most, _odd_lines(most))
     rooms = Room(
-        kernel=empty_array(teams, most, _odd_lines(most)),
-        products=empty_array(teams, most, _odd_lines(most)),
+        kernel=kernel,
+        products=empty_array(*kernel.shape) if small else kernel,
+        keeps=small,
         scaled=empty_array(teams, most, width),
         moved=empty_array(teams, most, width),
         parts=parts // teams,
@@ -92,9 +95,8 @@ def _solve_for(
     grad: Array,
     results: Array,
 ) -> None:
-    room = Room(
-        rooms.kernel[team], rooms.products[team], rooms.scaled[team], rooms.moved[team], rooms.parts
-    )
+    kernel, products, keeps, scaled, moved, parts = rooms
+    room = Room(kernel[team], products[team], keeps, scaled[team], moved[team], parts)
     for k, weight in enumerate(weights):
         a, b = pairs[k]
         if a * len(rooms.kernel) // len(clouds.mean) == team:

@@ -2,7 +2,7 @@
 
 The plan is diag(u) · K · diag(v), with log2 K = 2·x·y ÷ (ε·ln 2) + column - the row's peak. An
 iteration is one pass over K, with no exponential. When v drifts far enough to risk underflow it
-is absorbed into `column`, and K is built again from the products x·y, which are kept.
+is absorbed into `column`, and K is built again, from the products x·y where those are kept.
 
 Each pass is shared among `parts` threads. With one, it starts no parallel loop, since it may be
 inside one already.
@@ -44,6 +44,7 @@ class Room(NamedTuple):
 
     kernel: Array
     products: Array  #: x·y, for a pair of different clouds
+    keeps: bool  #: whether `products` has memory of its own, or is `kernel`
     scaled: Array  #: a cloud's points, each times its scaling
     moved: Array  #: K times those
     parts: int  #: how many threads share the work
@@ -270,7 +271,7 @@ def transport(
     steady_steps, previous = 0, np.ones(m, np.float32)
     for steps_left in range(iterations - 1, -1, -1):
         if stale:
-            points = x.points[: n if steps_left == iterations - 1 else 0]
+            points = x.points[: 0 if room.keeps and steps_left < iterations - 1 else n]
             across, gain = y.transposed[:, :m], 2 / (blur * _LN2)
             _build(points, across, symmetric, gain, column, peaks, kernel, products, parts)
             v[:] = 1 / np.sqrt(m)
