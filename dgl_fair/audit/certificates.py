@@ -14,7 +14,7 @@ give a sound bound, and those that discount idle units give a tighter one.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
@@ -92,13 +92,13 @@ def _stretch(model: Model, blocks: list[Block], scales: list[Tensor], inputs: sl
     return moved.flatten().double() * _ROUNDING
 
 
-def _products(layer: Layer) -> list[Sequence[Tensor]]:
-    """A layer's products in their order. SAGE's has one matrix for a node and one for the rest."""
+def _products(layer: Layer) -> list[list[Tensor]]:
+    """A layer's products in order, on the host. SAGE's has a node's matrix and its neighbours'."""
     if isinstance(layer, SAGEConv):
-        return [layer.matrices()]
+        return [[matrix.cpu() for matrix in layer.matrices()]]
     if isinstance(layer, GINConv):
-        return [[layer.inner_weight()], [layer.weight()]]
-    return [[cast(Any, layer).weight()]]
+        return [[layer.inner_weight().cpu()], [layer.weight().cpu()]]
+    return [[cast(Any, layer).weight().cpu()]]
 
 
 def _unit_scales(model: Model) -> list[Tensor]:
@@ -107,7 +107,7 @@ def _unit_scales(model: Model) -> list[Tensor]:
     A unit counts for more the more it moves the head, and for less the more the inputs move it.
     """
     products = [each for layer in model.network.layers for each in _products(layer)]
-    squares = [torch.stack([*matrices]).double().square().sum(0) for matrices in products]
+    squares = [torch.stack(matrices).double().square().sum(0) for matrices in products]
     moved, heard = [squares[0].new_ones(len(squares[0]))], [model.decision.weight.double().var(1)]
     for forward, backward in zip(squares, reversed(squares), strict=True):
         moved.append(moved[-1] @ forward)
