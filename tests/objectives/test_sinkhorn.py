@@ -47,16 +47,18 @@ def test_identical_points_and_single_points(device):
     assert divergence(same[:1], 3 * same[:1]).item() == pytest.approx(12)
 
 
-def test_iterations_cost_no_memory():
+def test_iterations_cost_no_memory(monkeypatch):
+    # Without the pool, every buffer is traced, and none of its bookkeeping.
+    monkeypatch.setattr("dgl_fair.kernels.memory._SMALLEST", 1 << 30)
     x, y, peaks, saved = torch.randn(300, 4, requires_grad=True), torch.randn(300, 4), [], []
-    for iterations in (10, 10, 1000, 1000):
+    for iterations in (10, 10, 1000):
         tracemalloc.start()
         with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.numel()), id):
             sinkhorn_divergence(x, y, epsilon=0.05, tolerance=0, iterations=iterations)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert min(peaks[2:]) <= 1.05 * peaks[1]  # in one run, Python may regrow a dictionary
-    assert saved == [600 * 4] * 4
+    assert peaks[2] <= 1.05 * peaks[1]
+    assert saved == [600 * 4] * 3
 
 
 def test_grad_mode_stays_as_it_was():
