@@ -21,12 +21,12 @@ def hosts(tmp_path, monkeypatch):
         yield hosts
 
 
-def prepare(folder, *flags, count=8000):
+def prepare(folder, *flags, count=8000, seed=0):
     """A store in which a label follows the one heavy link's other end, and the groups differ.
 
     Half of the people have a sample weight of almost nothing, and are all labelled 1.
     """
-    random, ids = np.random.default_rng(0), np.arange(count)
+    random, ids = np.random.default_rng(seed), np.arange(count)
     group, merit, counts = random.integers(2, size=count), random.normal(size=count), ids % 4 < 2
     proxy = group + random.normal(0, 0.3, count)
     label = np.where(counts, merit[ids ^ 1] + 0.8 * (group - 0.5) > 0, 1).astype(int)
@@ -87,7 +87,10 @@ def check_model(folder):
     assert found == pytest.approx(wanted, abs=0.03)
     # By their weights half of the labels are 1, and by their number three quarters.
     assert model.predict(test)["score"].mean() == pytest.approx(0.5, abs=0.08)
-    report = model.evaluate(test, thorough=False)
+    # The forecast is of the population's gap. The test nodes are too few to stand for it.
+    (fresh := folder / "fresh").mkdir()
+    prepare(fresh, count=100_000, seed=1)
+    report = model.evaluate(dgl_fair.open_graph(fresh / "store"), thorough=False)
     assert report["auroc"] > 0.9
     assert model.forecast_["gap"] < 0.03
     assert report["parity_gap"] < model.forecast_["interval"][1]
