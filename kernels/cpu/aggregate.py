@@ -150,9 +150,19 @@ def _signs(gather: GatherArrays, view: int, i: int, dropped: int) -> np.float32:
 
 @inner
 def view_tile(
-    table: Array, gather: GatherArrays, view: int, first: int, sums: Array, out: Array
+    table: Array,
+    gather: GatherArrays,
+    view: int,
+    first: int,
+    sums: Array,
+    out: Array,
+    start: int,
+    stop: int,
 ) -> None:
-    """One view's inputs: the sums less its dropped edges, averaged, scaled and shifted."""
+    """One view's inputs: the sums less its dropped edges, averaged, scaled and shifted.
+
+    It fills at least the table's columns from `start` to `stop`, in both halves if it concatenates.
+    """
     indptr, indices, rows, concat = gather.indptr, gather.indices, gather.rows, gather.concat
     edge_weight, keep = gather.edge_weight, gather.keep
     scale, shift, noise = gather.scale, gather.shift, gather.noise
@@ -170,7 +180,7 @@ def view_tile(
                 weight_sum += edge_weight[edge] * (not dropped or keep[view, edge])
         signs = _signs(gather, view, i, dropped) if noisy else np.float32(0)
         per_edge = splat(_weight(gather.neighbor_weight, i) / kept if kept else np.float32(0))
-        for j in range(0, width, LANES):
+        for j in range(max(start, 0) // LANES * LANES, min(stop, width), LANES):
             own, others = load(table, rows[i], j), load(sums, i - first, j)
             if dropped:
                 for edge in span:

@@ -95,16 +95,16 @@ def _convolve_part(
     part: int,
 ) -> None:
     """One thread's tiles. Its scratch holds a tile of inputs, and then a tile of sums."""
-    count = out.shape[1]
+    count, zero, width = out.shape[1], np.int64(0), len(dense.weight)
     for first in range(part * TILE, count, len(scratch) * TILE):
         last = min(first + TILE, count)
         sums = scratch[part][TILE : TILE + last - first]
         for view in range(len(out)):
             if view < len(table):
                 sum_tile(table[view], gather, first, sums)
-            tile = scratch[part][: last - first, : len(dense.weight)]
+            tile = scratch[part][: last - first, :width]
             tile = inputs[view][first:last] if inputs.shape[1] else tile
-            view_tile(table[view % len(table)], gather, view, first, sums, tile)
+            view_tile(table[view % len(table)], gather, view, first, sums, tile, zero, width)
             multiply(out[view][first:last], tile, dense.weight, dense.bias, dense.floor)
 
 

@@ -164,20 +164,23 @@ def _convolve_tile(
     sums, tile = scratch[_SUMS][:size], scratch[_TILE][:size, :width]
     base = scratch[_BASE][:size, :hidden]  # the first view, before its activation
     whole, products = scratch[_WHOLE][:, :width], scratch[_PRODUCTS][:, :hidden]
-    rows, thinned = marks[_ROWS], marks[_THINNED]
+    rows, thinned, zero = marks[_ROWS], marks[_THINNED], np.int64(0)
     sum_tile(table, gather, first, sums)
-    view_tile(table, gather, np.int64(0), first, sums, inputs[0][first:last])
+    view_tile(table, gather, zero, first, sums, inputs[0][first:last], zero, width)
     multiply(base, inputs[0][first:last], weight, bias, NO_FLOOR)
     multiply(out[0][first:last], tile, weight[:0], base, floor)
     for view in range(1, len(out)):
         own, kept = out[view][first:last], inputs[view][first:last]
         packed = scratch[_PACKED][:size, : counts[view]]
+        changed = columns[view][: counts[view]]
+        if len(changed):
+            in_table = changed[: len(changed) >> gather.concat]
+            view_tile(table, gather, view, first, sums, tile, in_table[0], in_table[-1] + 1)
         for i in range(size):
             thinned[i] = _thinned(gather, view, first + i)
-        view_tile(table, gather, view, first, sums, tile)
-        _store_differences(
-            tile, inputs[0][first:last], columns[view][: counts[view]], thinned, kept
-        )
+            if thinned[i]:
+                view_tile(table, gather, view, first + i, sums[i:], tile[i : i + 1], zero, width)
+        _store_differences(tile, inputs[0][first:last], changed, thinned, kept)
         count = _split(kept, thinned, packed, whole, rows)
         multiply(own, packed, changed_weight[view][: counts[view]], base, floor)
         for k in range(count):
