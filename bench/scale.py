@@ -21,8 +21,9 @@ from dgl_fair.options import Options
 
 ROLES = ["--id", "id", "--label", "label", "--sensitive", "group"]
 DEGREE = 37.6  # which gives Pokec's 30.6 million rows of edges
+#: It imports `dgl_fair` only because DGL 2.1 cannot otherwise be imported with this torch.
 USUAL_WAY = """
-import sys, dgl, numpy as np, pandas as pd, scipy.sparse, torch
+import sys, dgl_fair, dgl, numpy as np, pandas as pd, scipy.sparse, torch
 people, links = (pd.read_csv(path, engine="pyarrow") for path in sys.argv[1:3])
 ids = pd.Index(people.pop("id"))
 u, v = ids.get_indexer(links["source"]), ids.get_indexer(links["target"])
