@@ -5,12 +5,13 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from .._dgl_setup import import_dgl
 from ..errors import InputError
-from ..kernels.sample import take
+from ..kernels.sample import relabel, take
 from .block import DEGREE, WEIGHT, Block, relative_weights
 from .neighbors import ALL, compacted, hops, with_repeated_seeds
 
@@ -134,10 +135,11 @@ class DGLBlocks:
     """Draws with a DGL sampler, and returns what `neighbors.sample_blocks` does.
 
     Args:
-        sampler: Any DGL sampler, or `dgl` for its `NeighborSampler`. That one is called a hop at
-            a time: on several threads DGL orders a block's sources at random, so the next hop
-            would not repeat. It draws by any weights in `g.edata`, and with replacement, since
-            only then is the sample's mean unbiased. Another sampler is taken to draw uniformly.
+        sampler: Any DGL sampler, or `dgl` for `sample_neighbors`, by which its `NeighborSampler`
+            draws. That class spends most of its time renumbering the nodes, which our layers do not
+            need, and in an order that does not repeat. `dgl` draws by any weights in `g.edata`, and
+            with replacement, since only then is the sample's mean unbiased. Another sampler is
+            taken to draw uniformly.
 
     DGL keeps a generator for each thread, so fits in threads do not disturb each other. But it
     mixes the thread's number into the seed, so a sample repeats only on the same thread.
@@ -146,12 +148,6 @@ class DGLBlocks:
     def __init__(self, g: Any, sampler: Any, degrees: Tensor, fanouts: Sequence[int]) -> None:
         self.g, self.sampler, self.degrees, self.fanouts = g, sampler, degrees, fanouts
         self.weighted = WEIGHT in g.edata
-        by_weight = {"prob": WEIGHT, "replace": True} if self.weighted else {}
-        # Kept between steps, because each fills a table as long as the graph on first use.
-        self._hops = {
-            fanout: dgl.dataloading.NeighborSampler([fanout], **{} if fanout == ALL else by_weight)
-            for fanout in fanouts
-        }
 
     @classmethod
     def local(cls, graph: Block, sampler: Any, fanouts: Sequence[int]) -> "DGLBlocks":
@@ -175,17 +171,23 @@ class DGLBlocks:
         for fanout in self.fanouts[::-1]:
             if blocks:
                 blocks[0], nodes = compacted(blocks[0])
-            if fanout:
-                (part,) = self._hops[fanout].sample_blocks(self.g, nodes.long())[2]
-                block = self._convert(part, outermost=True)
-                if self.weighted and fanout == ALL:
-                    weights = relative_weights(block.indptr, self._weights(part))
-                    block = block._replace(weights=weights)
-                blocks.insert(0, block)
-            else:  # of which DGL would make a block without even its seeds
-                indptr = torch.zeros(len(nodes) + 1, dtype=torch.int64)
-                blocks.insert(0, Block(indptr, nodes[:0].int(), nodes.int(), self.degrees))
+            blocks.insert(0, self._hop(nodes.int(), fanout))
         return blocks
+
+    def _hop(self, nodes: Tensor, fanout: int) -> Block:
+        by_weight = {"prob": WEIGHT, "replace": True} if self.weighted and fanout != ALL else {}
+        sample = self.g.sample_neighbors(nodes.long(), fanout, **by_weight)
+        sources, targets = (ends.int() for ends in sample.edges())
+        places = relabel(nodes, targets, len(self.degrees))[1].numpy()
+        # One machine lists the edges in the order of the nodes, but servers each list their own.
+        order = slice(None) if (places[1:] >= places[:-1]).all() else places.argsort(kind="stable")
+        rows = np.arange(len(nodes) + 1, dtype=np.int32)
+        indptr = torch.from_numpy(places[order].searchsorted(rows))
+        block = Block(indptr, sources[order], nodes, self.degrees)
+        if self.weighted and fanout == ALL:
+            weights = self.g.edata[WEIGHT][sample.edata[dgl.EID][order]]
+            return block._replace(weights=relative_weights(indptr, weights))
+        return block
 
     def _at_once(self, seeds: Tensor) -> list[Block]:
         drawn, layers = self.sampler.sample(self.g, seeds.long()), len(self.fanouts)

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -88,6 +90,27 @@ def test_the_sampled_mean_is_the_weighted_mean_in_expectation(graph, sampler, fa
     wanted, error = means(graph, values), found.std(0) / len(found) ** 0.5
     assert ((found.mean(0) - wanted).abs() <= 4 * error + 1e-6).all()
     assert (means(graph._replace(weights=None), values) - wanted).abs().max() > 0.3
+
+
+def test_dgls_edges_may_come_in_any_order(graph, monkeypatch):
+    dgl = pytest.importorskip("dgl")
+
+    def shuffled(g, *arguments):
+        drawn = dgl.sampling.sample_neighbors(g, *arguments)
+        order = torch.randperm(drawn.num_edges(), generator=torch.Generator().manual_seed(0))
+        result = dgl.graph(drawn.find_edges(order), num_nodes=g.num_nodes())
+        result.edata[dgl.EID] = drawn.edata[dgl.EID][order]
+        return result
+
+    monkeypatch.setattr(dgl.DGLGraph, "sample_neighbors", shuffled)
+    block = dgls(graph, -1)(0)
+    assert torch.equal(block.indptr, graph.indptr)
+    for start, stop in pairwise(graph.indptr):
+        found, wanted = (
+            sorted(zip(b.indices[start:stop], b.weights[start:stop], strict=True))
+            for b in (block, graph)
+        )
+        torch.testing.assert_close(found, wanted)
 
 
 def test_our_dgl_sampler_never_loses_a_heavy_link():
