@@ -32,7 +32,8 @@ def sinkhorn(
     Returns:
         The sum, and the largest marginal error that any pair was left with.
     """
-    return _Sinkhorn.apply(points, bounds, pairs, solver)
+    # torch's profiler, when it records shapes, refuses an argument that has tuples as keys.
+    return _Sinkhorn.apply(points, bounds, [*pairs.items()], solver)
 
 
 class _Sinkhorn(torch.autograd.Function):
@@ -41,10 +42,10 @@ class _Sinkhorn(torch.autograd.Function):
         ctx: Any,
         points: Tensor,
         bounds: Sequence[int],
-        pairs: Mapping[tuple[int, int], float],
+        weighted_pairs: list[tuple[tuple[int, int], float]],
         solver: Solver,
     ) -> tuple[Tensor, Tensor]:
-        compiled = loops("sinkhorn", points)
+        compiled, pairs = loops("sinkhorn", points), dict(weighted_pairs)
         grad = empty(*points.shape, device=points.device).to(points.dtype).zero_()
         value, error = (compiled or reference).sinkhorn(points, bounds, pairs, *solver, grad)
         ctx.save_for_backward(grad)

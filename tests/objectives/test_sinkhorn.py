@@ -61,6 +61,12 @@ def test_iterations_cost_no_memory(monkeypatch):
     assert saved == [600 * 4] * 3
 
 
+def test_torchs_profiler_can_record_its_shapes():
+    with torch.profiler.profile(record_shapes=True) as profile:
+        sinkhorn_divergence(torch.randn(5, 3), torch.randn(4, 3))
+    assert [9, 3] in (shape for event in profile.events() for shape in event.input_shapes)
+
+
 def test_grad_mode_stays_as_it_was():
     x = torch.randn(5, 2, requires_grad=True)
     with torch.no_grad():
