@@ -63,7 +63,7 @@ def test_iterations_cost_no_memory(monkeypatch):
 
 def test_torchs_profiler_can_record_its_shapes():
     with torch.profiler.profile(record_shapes=True) as profile:
-        sinkhorn_divergence(torch.randn(5, 3), torch.randn(4, 3))
+        sinkhorn_divergence(torch.randn(5, 3), torch.randn(4, 3), epsilon=1)
     assert [9, 3] in (shape for event in profile.events() for shape in event.input_shapes)
 
 
