@@ -65,14 +65,16 @@ class Sides(NamedTuple):
         return Sides(replace(graph, roles=roles))
 
     @classmethod
-    def shared(cls, graph: Graph, split: Split, processes: ProcessGroup) -> "Sides":
-        """Each machine splits once, and its ranks map the one training graph."""
+    def shared(
+        cls, graph: Graph, split: Split, options: Options, processes: ProcessGroup
+    ) -> "Sides":
+        """`auditable` sides. Each machine splits once, and its ranks map the one training graph."""
         if split.test_size == 0 or split.kind == "transductive":
-            return cls.of(graph, split)  # which copies nothing
+            return cls.of(graph, split).auditable(options)  # which copies nothing
         made: list[Sides] = []
 
         def write(folder: Path) -> None:
-            made.append(cls.of(graph, split))
+            made.append(cls.of(graph, split).auditable(options))
             write_store(made[0].train, folder)
 
         def read(folder: Path) -> Graph:

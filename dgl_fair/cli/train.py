@@ -47,7 +47,7 @@ def train(out: Path, overwrite: bool, resume: bool, **flags: Any) -> None:
     graph: Any = _connect(flags) if flags["ip_config"] else None
     processes, sides = ProcessGroup.join(choose_device(options.device)), None
     if graph is None:
-        sides = _read_sides(flags, options.seed, processes).auditable(options)
+        sides = _read_sides(flags, options, processes)
         graph = sides.train
     folder, report = RunFolder(out), None
     # torchrun also restarts a run that has ended in a breach, which must not train again.
@@ -90,11 +90,11 @@ def _connect(flags: shared.Flags) -> "RemoteGraph":
     return connect(flags["graph"] / "partitions", flags["ip_config"])
 
 
-def _read_sides(flags: shared.Flags, seed: int, processes: "ProcessGroup") -> "Sides":
+def _read_sides(flags: shared.Flags, options: Options, processes: "ProcessGroup") -> "Sides":
     from .sides import Sides, Split
 
-    split = Split.of(flags, seed)
+    split = Split.of(flags, options.seed)
     graph = read(flags, shown=processes.rank == 0)
     if processes.size > 1 and flags["graph"]:
-        return Sides.shared(graph, split, processes)
-    return Sides.of(graph, split)
+        return Sides.shared(graph, split, options, processes)
+    return Sides.of(graph, split).auditable(options)

@@ -41,6 +41,15 @@ def test_ranks_share_an_epoch_and_keep_equal_weights(tmp_path):
         assert first.model.finished == second.model.finished == (name != "stopped")
 
 
+@pytest.mark.parametrize("split", [(), ("--test-size", 0)], ids=["default", "no test nodes"])
+def test_ranks_cross_fit_on_one_store(tables, tmp_path, split):
+    cli("prepare", *tables, *ROLES, "--out", tmp_path / "store")
+    flags = "--graph", tmp_path / "store", "--epochs", 2, "--max-gap", 0.5, "--no-references"
+    command = torchrun("-m", "dgl_fair", "train", *flags, *split, "--out", tmp_path / "run")
+    process(*command, env=ENV, timeout=200)
+    assert dgl_fair.load(tmp_path / "run").history["epoch"].to_list() == [1, 2]
+
+
 def test_torchrun_restarts_a_dead_worker_from_the_checkpoint(tables, tmp_path):
     cli("prepare", *tables, *ROLES, "--out", tmp_path / "store")
 
