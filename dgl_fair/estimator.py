@@ -275,7 +275,7 @@ class FairNodeClassifier:
         graph, model = _checked(graph, only), self._model_to_use()
         out, start = allocate((len(graph.target_rows), model.network.shape.hidden), np.float32), 0
         for output in model.outputs(model.surroundings(graph)):
-            chunk = output.embedding[0].cpu().numpy()
+            chunk = model.erased(output.embedding[0]).cpu().numpy()
             out[start : start + len(chunk)], start = chunk, start + len(chunk)
         return out
 

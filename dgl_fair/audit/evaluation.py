@@ -86,7 +86,10 @@ def _check_sensitive(audited: Schema, trained: Schema) -> None:
 def _logits_and_layers(
     model: Model, given: Surroundings, sample: Array
 ) -> tuple[torch.Tensor, dict[str, Array]]:
-    """Every target's logits, and each layer's representation of the sampled ones."""
+    """Every target's logits, and each layer's representation of the sampled ones.
+
+    Only those are erased. Large temporaries between the kept logits would fragment the heap.
+    """
     logits, layers, start = [], dict[str, Array](), 0
     for output in model.outputs(given):
         logits.append(model.decision.logits(output.embedding[0].cpu()))
@@ -97,6 +100,7 @@ def _logits_and_layers(
                 layers[name] = np.empty((len(sample), z.shape[2]), np.float32)
             layers[name][here] = z[0].cpu().numpy()[sample[here] - start]
         start += len(logits[-1])
+    layers["embedding"] = model.erased(torch.from_numpy(layers["embedding"])).numpy()
     return torch.cat(logits), layers
 
 

@@ -79,17 +79,19 @@ def accuracy_figures(outcomes: Outcomes) -> list[dict[str, Figure]]:
         "true_positive_rate": np.where(labels == 1, positive, np.nan),
         "false_positive_rate": np.where(labels == 0, positive, np.nan),
     }
-    table = np.stack(list(terms.values())).T
+    names = list(terms)
+    table = np.stack([terms.pop(name) for name in names]).T
+    table[undefined := np.isnan(table)] = 0
     found = uncertainty.group_rates(
-        outcomes=np.nan_to_num(table),
-        counted=~np.isnan(table),
+        outcomes=table,
+        counted=~undefined,
         groups=outcomes.groups,
         clusters=outcomes.clusters,
         num_groups=outcomes.num_groups,
         weights=outcomes.sample_weights,
     )
     return [
-        dict(zip(terms, map(Figure, rates.clip(0, 1), map(tuple, intervals)), strict=True))
+        dict(zip(names, map(Figure, rates.clip(0, 1), map(tuple, intervals)), strict=True))
         for rates, intervals in zip(found.rates, uncertainty.rate_intervals(*found), strict=True)
     ]
 

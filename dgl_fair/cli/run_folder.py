@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ..audit.formatting import HEADLINES
 from ..audit.report import Report
@@ -104,16 +105,9 @@ class RunFolder:
 
     def add_evidence(self, model: FairNodeClassifier, sides: Sides, *, references: bool) -> Report:
         """Without a test graph, the report is on the validation nodes, or else the others."""
-        train, test, tested = sides
+        train, test, _ = sides
         held = Supervision.of(train, model.model.options).validation
-        roles = np.where(np.isin(train.target_rows, held), VALIDATION, TRAIN).astype(np.uint8)
-        predictions = model.predict(train)
-        if test is not None and tested is not None:
-            order = np.where(tested, len(roles) + tested.cumsum(), (~tested).cumsum()) - 1
-            predictions = pl.concat([predictions, model.predict(test)])[order]
-            roles = np.pad(roles, (0, int(tested.sum())), constant_values=TEST)[order]
-        split = pl.Series("split", ROLES).gather(roles)
-        write_table(self.working / _PREDICTIONS, predictions.insert_column(1, split))
+        write_table(self.working / _PREDICTIONS, _predictions(model, sides, held))
         if test is None:
             side = "validation" if len(held) else "train"
             report = model.evaluate(replace(train, targets=held) if len(held) else train)
@@ -139,6 +133,18 @@ class RunFolder:
             return None
         sides = json.loads((self.path / _METRICS).read_bytes()).values()
         return next(Report(side) for side in sides if "verdict" in side)
+
+
+def _predictions(model: FairNodeClassifier, sides: Sides, held: NDArray[np.int64]) -> pl.DataFrame:
+    """Both sides' scores in the node table's order, with the part that each node played."""
+    train, test, tested = sides
+    roles = np.where(np.isin(train.target_rows, held), VALIDATION, TRAIN).astype(np.uint8)
+    predictions = model.predict(train)
+    if test is not None and tested is not None:
+        order = np.where(tested, len(roles) + tested.cumsum(), (~tested).cumsum()) - 1
+        predictions = pl.concat([predictions, model.predict(test)])[order]
+        roles = np.pad(roles, (0, int(tested.sum())), constant_values=TEST)[order]
+    return predictions.insert_column(1, pl.Series("split", ROLES).gather(roles))
 
 
 def write_report(folder: Path, report: Report, side: str) -> None:

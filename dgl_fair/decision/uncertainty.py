@@ -148,6 +148,12 @@ def ratio_interval(rates: Array, counts: Array, covariance: Array) -> tuple[floa
     return float(min(low.min(), 1)), float(1 / max(low.max(), 1))
 
 
+class _Partition(NamedTuple):
+    nodes: Array | slice  #: those that it divides
+    cells: Array  #: each is cluster · groups + group
+    cell_of_node: Array
+
+
 class _Cells:
     """The nodes of known group, gathered by group and by their cluster in both partitions."""
 
@@ -157,17 +163,21 @@ class _Cells:
         self.known, self.num_groups = np.flatnonzero(groups >= 0), num_groups
         self.groups = groups[self.known]
         self.weights = 1.0 if weights is None else weights[self.known]
-        partitions = []
-        if clusters is not None:
-            partitions = list(np.atleast_2d(clusters[self.known].T).astype(np.int64))
-        if len(partitions) == 2:
-            both = partitions[0] * (partitions[1].max(initial=0) + 1) + partitions[1]
-            partitions.append(np.unique(both, return_inverse=True)[1])
-        #: For each partition, its cells as cluster · groups + group, and each node's cell.
-        self.partitions = [
-            np.unique(partition * num_groups + self.groups, return_inverse=True)
-            for partition in partitions
-        ]
+        self.partitions: list[_Partition] = []
+        if clusters is None:
+            return
+        first, *others = np.atleast_2d(clusters[self.known].T)
+        self.partitions.append(self._partition(first, slice(None)))
+        for second in others:
+            # Only its difference from the intersection counts, to which a lone node adds nothing.
+            nodes = np.flatnonzero(np.bincount(second)[second] > 1)
+            both = first[nodes].astype(np.int64) * (second.max(initial=0) + 1) + second[nodes]
+            for own in (second[nodes], np.unique(both, return_inverse=True)[1]):
+                self.partitions.append(self._partition(own, nodes))
+
+    def _partition(self, clusters: Array, nodes: Array | slice) -> _Partition:
+        cells = clusters.astype(np.int64) * self.num_groups + self.groups[nodes]
+        return _Partition(nodes, *np.unique(cells, return_inverse=True))
 
     def rates(self, outcomes: Array, counted: Array) -> tuple[Array, Array, Array]:
         """The groups' rates, counts and covariance under one condition."""
@@ -180,11 +190,12 @@ class _Cells:
             return rates_or_nan, counts, np.zeros((self.num_groups, self.num_groups))
         residuals = counted * (outcomes - rates[self.groups])
         covariances, one_node = [], over(totals, counts)
-        for cells, cell_of_node in self.partitions:
+        for nodes, cells, cell_of_node in self.partitions:
             cluster, group = np.divmod(cells, self.num_groups)
-            others = totals[group] - np.bincount(cell_of_node, counted)
+            others = totals[group] - np.bincount(cell_of_node, counted[nodes])
             # How far a group's rate moves when a cluster is left out.
-            moves = over(np.bincount(cell_of_node, residuals), others.clip(min=one_node[group]))
+            sums = np.bincount(cell_of_node, residuals[nodes])
+            moves = over(sums, others.clip(min=one_node[group]))
             shape = (cluster.max(initial=0) + 1, self.num_groups)
             table = sparse.csr_array((moves, (cluster, group)), shape)
             covariances.append((table.T @ table).toarray())

@@ -34,7 +34,7 @@ def sketch(graph: Graph, columns: Columns) -> dict[str, Any]:
     distinct, repeats = np.unique(hashes, return_counts=True)
     with_ids = bool((repeats == 1).sum() < _DISTINCT * len(rows))
     if with_ids:
-        distinct = np.unique(_with_ids(hashes, graph.ids[rows]))
+        distinct = _distinct(_with_ids(hashes, graph.ids[rows]))
     size = min(len(distinct) // _PEOPLE_PER_BUCKET, _MOST_BUCKETS)
     sums = np.bincount(*_buckets_and_signs(distinct, size), size) if size else np.empty(0)
     return {"people": len(rows), "with_ids": with_ids, "sums": sums.astype(int).tolist()}
@@ -50,7 +50,7 @@ def overlap(stored: dict[str, Any], graph: Graph, columns: Columns) -> float:
         # A new person may have a trained one's id, and by this chance the same row too.
         alike = float(((np.unique(hashes, return_counts=True)[1] / len(rows)) ** 2).sum())
         hashes = _with_ids(hashes, graph.ids[rows])
-    buckets, signs = _buckets_and_signs(np.unique(hashes), len(sums))
+    buckets, signs = _buckets_and_signs(_distinct(hashes), len(sums))
     of_a_member = sums @ sums / stored["people"]  # the mean agreement of a row that is in it
     found = (signs * sums[buckets]).mean() / of_a_member
     error = np.sqrt((sums**2).mean() / len(signs)) / of_a_member
@@ -71,6 +71,11 @@ def _row_hashes(graph: Graph, columns: Columns, rows: NDArray[Any]) -> Hashes:
         factors = _mixed(np.arange(1, bits.shape[1] + 1, dtype=np.uint64))
         hashes[start : start + step] = np.einsum("ij,j->i", bits, factors)
     return _mixed(hashes)
+
+
+def _distinct(hashes: Hashes) -> Hashes:
+    """Asked for counts, NumPy sorts, which is far faster for millions than its hash table."""
+    return np.unique_counts(hashes).values
 
 
 def _with_ids(hashes: Hashes, ids: Any) -> Hashes:

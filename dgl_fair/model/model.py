@@ -70,19 +70,17 @@ class Model:
         return surroundings(self.readable(graph), self.encoding, self.options.fanouts)
 
     def outputs(self, given: Surroundings) -> Iterator[Output]:
-        """Exact outputs for a graph's targets, chunk by chunk."""
-        for output in self._network_outputs(given):
-            yield (
-                output._replace(embedding=self.eraser(output.embedding)) if self.eraser else output
-            )
-
-    def _network_outputs(self, given: Surroundings) -> Iterator[Output]:
+        """Exact outputs for a graph's targets, chunk by chunk, not yet `erased`."""
         with memory_advice():
             yield from infer_where_it_fits(self.network, given.blocks, given.table)
         release()
 
+    def erased(self, embedding: Tensor) -> Tensor:
+        """The embedding as users get it."""
+        return self.eraser(embedding) if self.eraser else embedding
+
     def logits(self, given: Surroundings) -> Tensor:
-        outputs = self._network_outputs(given)
+        outputs = self.outputs(given)
         return torch.cat([self.decision.logits(output.embedding[0].cpu()) for output in outputs])
 
     def decide(self, logits: Tensor) -> tuple[NDArray[np.float64], NDArray[np.int64]]:

@@ -53,11 +53,13 @@ class Check:
     """Calibrates the head and lands it on the budget, by held-out scores.
 
     Where nothing is held out, the training scores must do. A `final` check is always exact, and
-    takes up to 100,000 nodes for each purpose.
+    takes up to 100,000 nodes for each purpose. If it `forecasts`, it clusters the whole graph.
     """
 
-    def __init__(self, problem: Problem, options: Options, *, final: bool) -> None:
-        self.problem, self.options, self.final = problem, options, final
+    def __init__(
+        self, problem: Problem, options: Options, *, final: bool, forecasts: bool = True
+    ) -> None:
+        self.problem, self.options, self.final, self.forecasts = problem, options, final, forecasts
         known, random = problem.known, np.random.default_rng([options.seed, 2])
         num_edges = problem.shape.mean_degree * len(known.labels)
         self.exact = final or (len(known.rows) <= _LARGE_NODES and num_edges <= _LARGE_EDGES)
@@ -127,7 +129,7 @@ class Check:
             nodes=self._take(torch.from_numpy(self.nodes), "uniform"),
             logits=self._take(decision.logits(centered), "uniform"),
         )
-        if known.schema.sensitive:
+        if known.schema.sensitive and self.forecasts:
             measured = self._measure(decision, centered) if known.holds_out else None
             result = result._replace(forecast=forecast(self.problem.budget, measured))
         if self.options.has_penalty and self.options.erase:

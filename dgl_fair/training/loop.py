@@ -81,12 +81,13 @@ class Training:
             progress.latest = early.auroc, early.gap
         return self._end_epoch() if epoch_ended or self.finished else None
 
-    def result(self, *, best: bool) -> tuple[Network, Result]:
+    def result(self, *, best: bool, forecast: bool = True) -> tuple[Network, Result]:
         """The best network so far, or the present one, with its final check."""
         network = deepcopy(self.stepper.average)
         if best and self.selection.best < math.inf:
             flattened(network.weights()).copy_(self.best_weights)
-        result = Check(self.problem, self.options, final=True)(network, self._steered())
+        check = Check(self.problem, self.options, final=True, forecasts=forecast)
+        result = check(network, self._steered())
         release()
         return network, result
 

@@ -89,10 +89,10 @@ class Fit:
         return self.interrupted
 
     @one_blas_thread()
-    def model(self, *, best: bool = True) -> Model:
+    def model(self, *, best: bool = True, forecast: bool = True) -> Model:
         problem, options = self.training.problem, self.training.options
         with memory_advice():
-            network, result = self.training.result(best=best)
+            network, result = self.training.result(best=best, forecast=forecast)
         assert result.nodes is not None
         assert result.logits is not None
         profile = problem.profile | {"scores": histogram(result.logits.softmax(1)[:, -1].numpy())}
@@ -114,7 +114,7 @@ class Fit:
 
 
 def train(graph: Graph, options: Options) -> Model:
-    """A run in this process alone."""
+    """A run in this process alone, for a model to compare with. It has no forecast."""
     fit = Fit(graph, options, ProcessGroup())
     fit.run(None, False, [])
-    return fit.model()
+    return fit.model(forecast=False)
