@@ -24,6 +24,7 @@ class Batch(NamedTuple):
     #: `(seeds, members, groups)`: each seed's weight in each group's smoothed rate.
     belonging: Tensor
     agility: Tensor  #: `(1,)`: how fast the budget's multipliers move, where 1 is their full speed
+    taught: Tensor  #: `(seeds, members, classes)`: the teacher's logits, if there is one
 
 
 class Term(nn.Module):

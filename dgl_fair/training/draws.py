@@ -34,6 +34,7 @@ class Draw(NamedTuple):
     judging: Tensor
     belonging: Tensor
     agility: Tensor
+    taught: Tensor
     learning_units: Tensor  #: see `Members`
     noise: Tensor  #: NIFTY's scale, shift and noise for each view
     rate: Tensor  #: the learning rate
@@ -72,6 +73,8 @@ class Draws:
         fitting = members.fitting.numpy()[folds]
         noise = self.views.draw(np.random.default_rng(key)) if options.stability else ()
         belonging = self._belonging(nodes, bounds, fitting) if options.has_budget else ()
+        teacher = self.problem.teacher
+        taught = teacher.logits[teacher.places[nodes]] if teacher else ()
         parts = {
             "nodes": nodes,
             "key": key,
@@ -84,6 +87,7 @@ class Draws:
             "judging": members.judging.numpy()[folds],
             "belonging": np.asarray(belonging, np.float32),
             "agility": np.full(1, max(1 / (1 + step / _AGILE_STEPS), _LEAST_AGILITY), np.float32),
+            "taught": np.asarray(taught, np.float32),
             "learning_units": members.learning_units.numpy()[folds if members.count > 1 else []],
             "noise": np.asarray(noise, np.float32),
             "rate": np.float32(options.learning_rate * self._schedule(step)),

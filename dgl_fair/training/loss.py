@@ -5,6 +5,7 @@ import torch
 
 from ..decision.operating_point import threshold_offset
 from ..objectives.adversary import Adversary
+from ..objectives.imitation import Imitation
 from ..objectives.infomax import Infomax
 from ..objectives.multiplier import Multiplier
 from ..objectives.nifty import Agreement
@@ -49,6 +50,8 @@ def loss_terms(
         terms["sparsity"] = penalty_weight * options.sparsity, Sparsity()
     if options.has_budget:
         terms["budget"] = 1.0, _multiplier(problem, options)
+    if problem.teacher:
+        terms["teacher"] = task * problem.teacher.weight, Imitation()
     if options.adversary:
         adversary = Adversary(
             problem.shape,

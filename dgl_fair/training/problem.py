@@ -33,7 +33,9 @@ from .feeds import Feed, LocalFeed
 from .first_hop import mix_first_hop, wants_exact_hop
 from .members import FITTED_BY_ALL, Members, node_folds
 from .propensity import Propensity, fit_propensity
+from .ridge import ridge_inputs
 from .supervision import Supervision
+from .teacher import Teacher, fit_teacher, wants_teacher
 
 #: The most nodes that the final check takes for each purpose.
 FINAL_NODES = 100_000
@@ -55,6 +57,7 @@ class Problem:
     feed: Feed
     whole: tuple[Block, Table] | None  #: the edges and each node's inputs, unless servers hold them
     propensity: Propensity | None
+    teacher: Teacher | None
     profile: dict[str, Any]  #: summaries of the graph, to save with the model
 
     @classmethod
@@ -81,16 +84,20 @@ class Problem:
         if options.has_own_backbone:
             shape = measured(options.backbone, shape, known.num_members)
         folds = node_folds(known, folds, options.seed)
-        members, propensity = Members(known.num_members, shape.hidden, device), None
+        members = Members(known.num_members, shape.hidden, device)
+        propensity, teacher = None, None
         if isinstance(graph, RemoteGraph):
             feed, whole = _remote_feed(graph, encoding, options, device), None
             linked: Callable[[], NDArray[np.int32]] = partial(getattr, graph, "clusters")
         else:
             edges = structure(graph)
             whole = edges, table
+            links = edges if options.backbone != "mlp" else None
             if options.has_budget:
-                links = edges if options.backbone != "mlp" else None
                 propensity = fit_propensity(known, folds, members, links, table)
+            if wants_teacher(known, options):
+                inputs = ridge_inputs(known.rows, links, table, encoding.category_effect_inputs)
+                teacher = fit_teacher(known, folds, members, inputs)
             if wants_exact_hop(options, shape, graph.num_nodes, len(known.train)):
                 table = mix_first_hop(edges, table, options, shape)
             feed = LocalFeed(edges, table, options, device)
@@ -112,6 +119,7 @@ class Problem:
             feed=feed,
             whole=whole,
             propensity=propensity,
+            teacher=teacher,
             profile=summary | {"sha256": graph.digest, "split_sha256": known.digest},
         )
 

@@ -50,7 +50,7 @@ def test_infomax_on_a_streamed_table_does_not_depend_on_the_table_before():
 
     def loss(term, count):
         blocks, table = ring(count)
-        batch = Batch(0, None, None, [], blocks, table, None, None, None, None)
+        batch = Batch(0, None, None, [], blocks, table, None, None, None, None, None)
         return term(network, batch, network(blocks, table, count))
 
     used, fresh = (Infomax(8, seed=0, generator=seeded(1)) for _ in range(2))

@@ -29,7 +29,9 @@ def test_it_steers_the_gap_to_the_budget_and_no_further(max_gap, wanted):
     for step in range(300):
         x, labels, groups = people(2000)
         belonging = torch.eye(2)[groups][:, None]
-        batch = Batch(step, labels, groups, None, [], None, one, one, belonging, torch.ones(1))
+        batch = Batch(
+            step, labels, groups, None, [], None, one, one, belonging, torch.ones(1), None
+        )
         loss = torch.nn.functional.cross_entropy(x @ weight, labels)
         loss = loss + term(None, batch, Output([], [], None, (x @ weight)[None, :, None]))
         weight.data -= 0.3 * torch.autograd.grad(loss, weight)[0]

@@ -25,7 +25,7 @@ from dgl_fair.sampling.neighbors import sample_blocks
 
 def penalty(name, output, bounds):
     term = GroupPenalty(PENALTIES[name](0.5), all_layers=True)
-    return term(None, Batch(0, None, None, bounds, [], None, None, None, None, None), output)
+    return term(None, Batch(0, None, None, bounds, [], None, None, None, None, None, None), output)
 
 
 def output_of(z):
