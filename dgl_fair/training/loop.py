@@ -19,7 +19,7 @@ from .optimizer import flattened
 from .problem import Problem
 from .selection import Selection, is_settled, score
 from .stepper import Stepper
-from .teacher import TRIAL_STEPS, Teacher
+from .teacher import TRIAL_STEPS
 
 Row = dict[str, Any]
 
@@ -80,8 +80,6 @@ class Training:
         elif self.check and progress.latest is None and epoch_ended:
             early = self.check(self.stepper.average, self._steered())  # only to fill the row
             progress.latest = early.auroc, early.gap
-        if self.problem.teacher and progress.step == TRIAL_STEPS:
-            self._end_trial(self.problem.teacher)
         return self._end_epoch() if epoch_ended or self.finished else None
 
     def result(self, *, best: bool, forecast: bool = True) -> tuple[Network, Result]:
@@ -99,6 +97,8 @@ class Training:
 
     def _is_check_due(self) -> bool:
         step = self.progress.step
+        if self.problem.teacher and step == TRIAL_STEPS:
+            return True
         if self.total is None:
             return step >= self.selection.next_check(self.epoch_steps)
         return step == self.total or step % (self.options.check_every * self.epoch_steps) == 0
@@ -124,13 +124,14 @@ class Training:
         ]
         if self.selection.offer(*agreed, step):
             self.best_weights.copy_(stepper.average_weights)
+        if step == TRIAL_STEPS:
+            self._end_trial(result.auroc or 0.0)
         return result.loss
 
-    def _end_trial(self, teacher: Teacher) -> None:
-        """Imitate the teacher from now on, unless the network is clearly better without it."""
-        assert self.check is not None
-        auroc = self.check(self.stepper.average, self._steered()).auroc or 0.0
-        if not self.processes.gather(teacher.is_outdone_by(auroc))[0]:
+    def _end_trial(self, auroc: float) -> None:
+        """Imitate any teacher from now on, unless the network is clearly better without it."""
+        teacher = self.problem.teacher
+        if teacher and not self.processes.gather(teacher.is_outdone_by(auroc))[0]:
             self.stepper.terms.get_buffer("teacher.heeded").fill_(1)
             self.selection = Selection(checked_step=self.selection.checked_step)
 

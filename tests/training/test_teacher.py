@@ -51,6 +51,18 @@ def test_the_teacher_scores_the_groups_alike_and_still_ranks(graph):
     assert roc_auc_score(graph.labels[100:], scores[100:]) > 0.7
 
 
+def test_it_serves_three_classes_and_three_groups():
+    graph = dgl_fair.generate_graph(1500, mean_degree=8, shares=(0.5, 0.3, 0.2), bias=1.5)
+    x, random = graph.features, np.random.default_rng(0)
+    labels = (x[:, -3:] + 0.3 * random.normal(size=(1500, 3))).argmax(1).astype(np.int32)
+    graph = replace(graph, labels=labels, schema=replace(graph.schema, classes=[0, 1, 2]))
+    logits = training(few(graph, 300)).problem.teacher.logits.mean(1)
+    means = [logits[graph.groups == group].mean(0) for group in range(3)]
+    assert np.ptp(means, axis=0).max() < 0.01 * logits.std()
+    chances = dgl_fair.FairNodeClassifier().fit(few(graph, 300)).predict_proba(graph)
+    assert roc_auc_score(labels[300:], chances[300:], multi_class="ovr") > 0.8
+
+
 def test_a_folds_labels_reach_every_teacher_but_its_own(graph):
     graph = few(graph)
     problem, labels = training(graph, inputs="plain").problem, graph.labels.copy()
