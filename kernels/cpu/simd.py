@@ -8,14 +8,17 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, extending, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import models, overload, register_model
 
 from .runtime import Array, inner
 
-_FEATURES = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()  # type: ignore[attr-defined]
+#: What Numba compiles for: the host, unless its settings say otherwise. `generic` gives "".
+_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+if _FEATURES is None:
+    _FEATURES = codegen.get_host_cpu_features()
 # Seven vectors must fit in the registers at once: six sums and one operand.
 LANES, _REGISTER = (64, 16) if "+avx512f" in _FEATURES else (16, 8)
 

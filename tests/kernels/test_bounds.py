@@ -2,7 +2,22 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.helpers import process
+
+
+@pytest.mark.parametrize(
+    ("setting", "lanes"),
+    [
+        ({"NUMBA_CPU_NAME": "generic"}, 16),
+        ({"NUMBA_ENABLE_AVX": "0"}, 16),
+        ({"NUMBA_CPU_FEATURES": "+avx512f"}, 64),
+    ],
+)
+def test_vectors_suit_the_processor_that_numba_compiles_for(setting, lanes):
+    code = "from dgl_fair.kernels.cpu.simd import LANES; print(LANES)"
+    assert int(process(sys.executable, "-c", code, env=os.environ | setting).stdout) == lanes
 
 
 def test_the_numba_loops_stay_in_bounds_and_need_no_wide_vectors(tmp_path):
