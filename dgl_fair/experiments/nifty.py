@@ -19,6 +19,7 @@ _LAMBDAS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9)
 #: Each of Table 2's backbones, by the name that `--backbones` has for it.
 _NAMES = {"gcn": "GCN", "gin": "GIN", "sage": "GraphSAGE", "infomax": "Infomax", "jk": "JK"}
 _PLAIN: Row = {"method": "plain", "sensitive_input": True}
+_PLOTS = {"table2": plot_pairs, "figure3": plot_lambda}
 
 
 def _methods(part: str, dataset: str, backbones: Sequence[str]) -> dict[str, Row]:
@@ -80,9 +81,8 @@ def reproduce_nifty(
         if rows:
             tables[part] = _beside_paper(pl.DataFrame(rows, infer_schema_length=None))
             write_table(Path(out, f"{part}.csv"), tables[part])
-    for part, plot in (("table2", plot_pairs), ("figure3", plot_lambda)):
-        if part in tables:
-            plot(tables[part], Path(out, f"{part}.png"))
+            if part in _PLOTS:
+                _PLOTS[part](tables[part], Path(out, f"{part}.png"))
     return tables
 
 
