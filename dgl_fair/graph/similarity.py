@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from ..errors import InputError
+from ..kernels.cpu.least_product import least_products
 from .columns import encode_columns, fit_columns
 from .csc import CSC, to_csc
 
 Array = NDArray[Any]
 Pairs = tuple[Array, Array]
 MAX_EDGES = 200_000_000
-_TRIAL_ROWS = 200  # on which the searches are timed, and the number of edges is foreseen
+_TRIAL_ROWS = 200  # on which the tree is timed, and the number of edges is foreseen
+_QUICK_SECONDS = 0.5  # a tree that is done so soon needs no rival
 #: A new table needs a quarter of the training table's rows, or else this many.
 _ENOUGH_ROWS = 1000
 _FEWEST_ROWS = 20  # for a model that does not say how large its training table was
@@ -46,7 +48,7 @@ def similar_pairs(points: Array, threshold: float) -> Pairs:
     pairs = []
     for start in range(0, len(rows), search.rows_at_once):
         u, v = search.candidates(rows[start : start + search.rows_at_once])
-        similarity = 1 / (1 + np.linalg.norm(points[u] - points[v], axis=1))
+        similarity = 1 / (1 + _distances(points, u, v))
         best = np.zeros(search.rows_at_once)
         np.maximum.at(best, u - start, similarity)
         linked = similarity > threshold * best[u - start]
@@ -64,6 +66,15 @@ def check_enough_rows(rows: int, trained_on: int | None) -> None:
             f"be too unlike it: it needs at least {needed:,}. Add the rows to a larger table, such "
             "as the training table, and score them alone with --only (only= in Python)."
         )
+
+
+def _distances(points: Array, u: Array, v: Array) -> Array:
+    """Between the rows of each pair, a few at a time, as their differences would fill memory."""
+    distances, size = np.empty(len(u)), max((1 << 15) // points.shape[1], 1)
+    for start in range(0, len(u), size):
+        some = slice(start, start + size)
+        distances[some] = np.linalg.norm(points[u[some]] - points[v[some]], axis=1)
+    return distances
 
 
 def _reach(nearest: Array, threshold: float) -> Array:
@@ -96,30 +107,51 @@ class _ProductSearch:
     """All distances by float32 matrix products, from |u - v|² = |u|² + |v|² - 2 u·v.
 
     The squares are shrunk by more than rounding can add, so that no distance is overstated.
+    Of a row's distances to each run of other rows, only the least is kept, so that they never
+    leave the cache. The few runs that hold its neighbours are then measured again.
     """
+
+    rows_at_once = 2048
+    run = 384
 
     def __init__(self, points: Array, threshold: float) -> None:
         self._points, self._threshold = points, threshold
-        self.rows_at_once = max((1 << 22) // len(points), 16)
         centered = points - points.mean(0)
         rounding = 4 * (points.shape[1] + 4) * float(np.finfo(np.float32).eps)
         self._squares = (1 - rounding) * np.square(centered).sum(1)
         self._left = np.column_stack([-2 * centered, np.ones(len(points))]).astype(np.float32)
-        self._right = np.vstack([centered.T, self._squares]).astype(np.float32, order="C")
+        self._right = np.column_stack([centered, self._squares]).astype(np.float32)
 
     def candidates(self, rows: Array) -> Pairs:
-        partial = self._left[rows] @ self._right  # (rows, all rows): distance² less |u|²
-        partial[np.arange(len(rows)), rows] = np.inf
-        near = np.linalg.norm(self._points[rows] - self._points[partial.argmin(1)], axis=1)
+        """For consecutive `rows`."""
+        least = least_products(self._left[rows], self._right, int(rows[0]), self.run)
+        nearest, best_run = np.empty_like(rows), least.argmin(0)
+        for run in np.unique(best_run):
+            inside = best_run == run
+            nearest[inside] = run * self.run + self._products(rows[inside], run).argmin(1)
+        near = _distances(self._points, rows, nearest)
         limit = np.square(_reach(near, self._threshold)) - self._squares[rows]
         limit = np.nextafter(limit.astype(np.float32), np.inf)
-        place, v = np.divmod(np.flatnonzero(partial <= limit[:, None]), len(self._points))
-        return rows[place], v
+        pairs = []
+        for run, inside in enumerate(least <= limit):
+            products = self._products(rows[inside], run)
+            place, v = np.divmod(np.flatnonzero(products <= limit[inside, None]), products.shape[1])
+            pairs.append((rows[inside][place], run * self.run + v))
+        sources, targets = np.concatenate(pairs, axis=1)
+        return sources, targets
+
+    def _products(self, rows: Array, run: int) -> Array:
+        """distance² less |u|², to each row of one run. A row is infinitely far from itself."""
+        start = run * self.run
+        products = self._left[rows] @ self._right[start : start + self.run].T
+        itself = np.flatnonzero(rows // self.run == run)
+        products[itself, rows[itself] - start] = np.inf
+        return products
 
 
 def _faster_search(points: Array, threshold: float) -> _TreeSearch | _ProductSearch:
     """The search that is faster on a few rows, unless those foretell too many edges."""
-    tree, products = _TreeSearch(points, threshold), _ProductSearch(points, threshold)
+    tree = _TreeSearch(points, threshold)
     trial = np.arange(0, len(points), max(len(points) // _TRIAL_ROWS, 1))
     start = time.perf_counter()
     edges = tree.within_reach(trial, count=True).mean() * len(points)
@@ -129,6 +161,11 @@ def _faster_search(points: Array, threshold: float) -> _TreeSearch | _ProductSea
             f"A similarity of {threshold} gives about {edges:,.0f} edges, and the limit is "
             f"{MAX_EDGES:,}. Raise it, or add columns that tell the rows apart."
         )
-    trial, start = trial[: products.rows_at_once], time.perf_counter()
+    if tree_seconds * len(points) < _QUICK_SECONDS:
+        return tree
+    products = _ProductSearch(points, threshold)
+    trial = np.arange(min(products.rows_at_once, len(points)))
+    products.candidates(trial[:1])  # this may compile a loop
+    start = time.perf_counter()
     products.candidates(trial)
     return products if (time.perf_counter() - start) / len(trial) < tree_seconds else tree

@@ -19,7 +19,7 @@ POINTS = {
 @pytest.mark.parametrize("name", POINTS)
 def test_either_search_gives_the_dense_rules_edges(name, search, monkeypatch):
     points, chosen = POINTS[name], search(POINTS[name], 0.8)
-    chosen.rows_at_once = 150
+    chosen.rows_at_once, chosen.run = 150, 133  # the last run is a single row
     monkeypatch.setattr(similarity, "_faster_search", lambda *_: chosen)
     alike = 1 / (1 + cdist(points, points)) * (1 - np.eye(400))
     wanted = np.argwhere(alike > 0.8 * alike.max(1, keepdims=True))
