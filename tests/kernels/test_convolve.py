@@ -64,6 +64,17 @@ def test_a_view_that_differs_by_noise_alone(device, concat):
     assert difference(op, [torch.randn(37 << concat, 19), torch.randn(19)], device) < 1e-5
 
 
+@pytest.mark.parametrize("edge", [0, 127, 128, 300, -1])
+def test_one_dropped_edge_among_many(edge):
+    gather, table = random_gather(120, 301, 8, 2, True), torch.randn(1, 120, 8)
+    gather.keep.fill_(True)[1, edge] = False
+
+    def op(weight, bias):
+        return convolve(table.to(weight), moved(gather, weight), weight, bias, relu=True)
+
+    assert difference(op, [torch.randn(16, 19), torch.randn(19)], torch.device("cpu")) < 1e-5
+
+
 @given(
     st.tuples(st.integers(1, 300), st.integers(1, 300), st.integers(1, 300), st.integers(2, 200)),
     st.booleans(),
