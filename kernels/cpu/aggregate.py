@@ -9,11 +9,10 @@ from torch import Tensor
 from ..gather import Gather
 from ..pages import whole_lines
 from .matmul import clear
-from .runtime import Array, array, inner, parallel, serial, threads
+from .runtime import Array, array, inner, parallel, threads
 from .simd import LANES, load, prefetch, splat, store
 
 _AHEAD = 3000  # floats of the table that are asked for before they are read
-_RUN = 128  # edges that are looked at together: most such runs have none dropped
 
 
 class GatherArrays(NamedTuple):
@@ -70,24 +69,10 @@ def table_array(table: Tensor) -> Array:
 def _count_dropped(gather: Gather) -> Array:
     if gather.keep is None:
         return np.empty((0, 0), np.int64)
-    dropped = np.zeros((len(gather.keep), len(gather.rows)), np.int64)
-    _add_dropped(array(gather.keep, np.bool_), array(gather.indptr, np.int64), dropped)
-    return dropped
-
-
-@serial
-def _add_dropped(keep: Array, indptr: Array, dropped: Array) -> None:
-    for view in range(len(keep)):
-        row = 0
-        for first in range(0, indptr[-1], _RUN):
-            run, all_kept = keep[view][first : min(first + _RUN, indptr[-1])], True
-            for k in range(len(run)):
-                all_kept &= run[k]
-            for k in range(0 if all_kept else len(run)):
-                if not run[k]:
-                    while indptr[row + 1] <= first + k:
-                        row += 1
-                    dropped[view, row] += 1
+    (views, edges), count = gather.keep.shape, len(gather.rows)
+    view, edge = np.divmod(np.flatnonzero(~gather.keep.numpy()), max(edges, 1))
+    rows = gather.indptr.numpy().searchsorted(edge, "right") - 1
+    return np.bincount(view * count + rows, minlength=views * count).reshape(views, count)
 
 
 @inner
