@@ -70,10 +70,10 @@ class _Convolve(torch.autograd.Function):
         save: bool,
     ) -> Tensor:
         ctx.loops = loops("convolve", weight)
-        ctx.gather, ctx.table_shape = gather, table.shape
+        ctx.gather, ctx.table_shape, ctx.layout = gather, table.shape, None
         # Views of one fixed table differ in few places, and the loops can make use of that.
         several = gather is not None and gather.views(table) > len(table)
-        ctx.shared = several and save and not ctx.needs_input_grad[0]
+        shared = several and save and not ctx.needs_input_grad[0]
         weight = weight.contiguous()
         if gather is None:
             inputs = table.contiguous()
@@ -83,7 +83,7 @@ class _Convolve(torch.autograd.Function):
             views, count = gather.views(table), len(gather.rows)
             inputs = empty(views, count if save else 0, len(weight), device=table.device)
             out = empty(views, count, len(bias), device=table.device)
-            ctx.loops.convolve(table, gather, weight, bias, relu, inputs, out, ctx.shared)
+            ctx.layout = ctx.loops.convolve(table, gather, weight, bias, relu, inputs, out, shared)
         # The output is kept only for a ReLU's sake, so that a caller may change it in place.
         ctx.save_for_backward(inputs, weight, out if relu else None)
         return out
@@ -100,7 +100,7 @@ class _Convolve(torch.autograd.Function):
             weight,
             None if activated is None else activated.flatten(0, -2),
             None if grad_inputs is None else grad_inputs.flatten(0, -2),
-            ctx.gather if ctx.shared else None,
+            ctx.layout,
         )
         grad_table = grad_inputs
         if wanted and ctx.gather is not None:

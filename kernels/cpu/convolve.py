@@ -28,8 +28,11 @@ def convolve(
     inputs: Tensor,
     out: Tensor,
     shared: bool,
-) -> None:
-    """Fill `out` and, unless it is empty, `inputs` with what `update_backward` needs."""
+) -> views.Layout | None:
+    """Fill `out` and, unless it is empty, `inputs` with what `update_backward` needs.
+
+    Where views share one fixed table, `inputs` is packed, and the result is its layout.
+    """
     dense = Dense.of(weight, bias, relu)
     if shared:
         return views.convolve(table, gather, dense, inputs, out)
@@ -37,6 +40,7 @@ def convolve(
     _convolve(
         table_array(table), GatherArrays.of(gather), dense, array(inputs), array(out), scratch
     )
+    return None
 
 
 def aggregate(table: Tensor, gather: Gather, out: Tensor) -> None:
@@ -56,16 +60,13 @@ def update_backward(
     weight: Tensor,
     active: Tensor | None,
     grad_inputs: Tensor | None,
-    shared: Gather | None,
+    layout: views.Layout | None,
 ) -> tuple[Tensor, Tensor]:
-    """The gradients of the weight and the bias. Gradients pass where `active` is positive.
-
-    `shared` is the gather, where it made several views of one fixed table.
-    """
+    """The gradients of the weight and the bias. Gradients pass where `active` is positive."""
     parts, (width, hidden) = threads(), weight.shape
     sums = empty_array(parts, width + 1, hidden)
-    if shared is not None:
-        views.backward(grad, inputs, shared, active, sums)
+    if layout is not None:
+        views.backward(grad, inputs, layout, active, sums)
     else:
         outputs = array(active, ndim=2)
         sample = outputs[:: len(outputs) // 16 + 1]

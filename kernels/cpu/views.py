@@ -61,12 +61,19 @@ def _differences(gather: Gather, view: int, width: int) -> tuple[Array, Array]:
     return columns, columns[:, None] == np.arange(width)
 
 
-def convolve(table: Tensor, gather: Gather, dense: Dense, inputs: Tensor, out: Tensor) -> None:
+class Layout(NamedTuple):
+    """What the backward pass needs to read the differences that `convolve` left in `inputs`."""
+
+    gather: GatherArrays
+    changes: _Changes
+
+
+def convolve(table: Tensor, gather: Gather, dense: Dense, inputs: Tensor, out: Tensor) -> Layout:
     """Fill `out`, and `inputs` with the first view's inputs and the others' differences."""
-    changes = _Changes.of(gather, len(out), len(dense.weight))
+    arrays, changes = GatherArrays.of(gather), _Changes.of(gather, len(out), len(dense.weight))
     _convolve(
         table_array(table)[0],
-        GatherArrays.of(gather),
+        arrays,
         changes,
         (torch.from_numpy(changes.directions) @ torch.from_numpy(dense.weight)).numpy(),
         dense,
@@ -74,20 +81,20 @@ def convolve(table: Tensor, gather: Gather, dense: Dense, inputs: Tensor, out: T
         array(out),
         _scratch(*dense.weight.shape),
     )
+    return Layout(arrays, changes)
 
 
 def backward(
-    grad: Tensor, inputs: Tensor, gather: Gather, active: Tensor | None, sums: Array
+    grad: Tensor, inputs: Tensor, layout: Layout, active: Tensor | None, sums: Array
 ) -> None:
     """Fill `sums` with each thread's part of the weight's gradient, and the bias's below it."""
-    count, (width, hidden) = len(gather.rows), (inputs.shape[1], grad.shape[1])
-    changes = _Changes.of(gather, len(inputs) // max(count, 1), width)
+    changes, width, hidden = layout.changes, inputs.shape[1], grad.shape[1]
     by_change = np.zeros((len(sums), *changes.columns.shape, hidden), np.float32)
     _backward(
         array(grad),
         array(inputs),
         array(active, ndim=2),
-        GatherArrays.of(gather),
+        layout.gather,
         changes.counts,
         sums,
         by_change,

@@ -69,7 +69,7 @@ def update_backward(
     weight: Tensor,
     active: Tensor | None,
     grad_inputs: Tensor | None,
-    shared: Gather | None,
+    layout: None,
 ) -> tuple[Tensor, Tensor]:
     count, (width, hidden) = len(grad), weight.shape
     splits = min(max(triton.cdiv(count, 4 * ROWS), 1), _SPLITS)
